@@ -1,0 +1,37 @@
+"""Takes the market out of stock returns as they happen."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ipca_stream.api.replay import replay as replay
+    from ipca_stream.api.research import evaluate as evaluate
+    from ipca_stream.api.research import select_k as select_k
+    from ipca_stream.errors import IpcaError as IpcaError
+    from ipca_stream.model.factors import FactorModel as FactorModel
+    from ipca_stream.model.filter import FilterResult as FilterResult
+    from ipca_stream.model.filter import ResidualFilter as ResidualFilter
+    from ipca_stream.model.status import Status as Status
+    from ipca_stream.research.transformer import ResidualTransformer as ResidualTransformer
+    from ipca_stream.settings import Settings as Settings
+
+# Loaded on first use: numba, polars and river take seconds to import, and `--help` needs none.
+_HOMES = {
+    "FactorModel": "model.factors",
+    "FilterResult": "model.filter",
+    "IpcaError": "errors",
+    "ResidualFilter": "model.filter",
+    "ResidualTransformer": "research.transformer",
+    "Settings": "settings",
+    "Status": "model.status",
+    "evaluate": "api.research",
+    "replay": "api.replay",
+    "select_k": "api.research",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,28 @@
+"""The `ipca-stream` command."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from ipca_stream.errors import IpcaError
+
+COMMANDS = ("demo", "run", "publish", "simulate", "replay", "select-k", "evaluate")
+
+
+def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback(help="Takes the market out of stock returns as they happen.")(lambda: None)
+    for name in names:
+        module = name.replace("-", "_")
+        app.command(name)(getattr(import_module(f"ipca_stream.cli.{module}"), module))
+    return app
+
+
+def main() -> None:
+    # Building a command's flags takes time, so only the one that was asked for is built.
+    asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    try:
+        build(asked or COMMANDS)()
+    except IpcaError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,1 @@
+"""Tick files in, residual files out."""

@@ -1,0 +1,1 @@
+"""Ticks, bars and sessions. Arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Tools for studying a data set."""

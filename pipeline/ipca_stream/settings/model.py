@@ -1,0 +1,37 @@
+"""Settings of the factor model. A row is one bar, or several short bars summed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ipca_stream.settings.fields import require, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    k: int | None = setting(None, "Remove this many factors. Unset, the held-out R² picks k.")
+    k_max: int = setting(32, "The largest k to try; never more than half of the symbols.")
+    k_margin: float = setting(0.001, "The gain in held-out R² that it takes to move k.")
+    scale: Literal["volatility", "none"] = setting(
+        "volatility", "Divide each symbol by its volatility first, or use raw covariance."
+    )
+    half_life: float = setting(1170.0, "Rows after which a row has half its weight.")
+    refit_every: int = setting(32, "Rows between two refits.")
+    warm_up: int = setting(128, "Rows before the first model.")
+    min_observations: int = setting(30, "Non-zero returns before a symbol joins the model.")
+    rank: int = setting(48, "Components tracked; exact when it reaches the number of symbols.")
+    outlier_threshold: float = setting(10.0, "Robust spreads past which a return is an outlier.")
+
+    def __post_init__(self) -> None:
+        for name, low, high in (
+            ("k", 0, 500),
+            ("k_max", 1, 500),
+            ("k_margin", 0, 1),
+            ("half_life", 8, float("inf")),
+            ("refit_every", 1, 1024),
+            ("warm_up", 2, 10**7),
+            ("min_observations", 2, 10**7),
+            ("rank", 1, 1000),
+            ("outlier_threshold", 3, float("inf")),
+        ):
+            value = getattr(self, name)
+            require(value is None or low <= value <= high, name, value, f"from {low} to {high}")
