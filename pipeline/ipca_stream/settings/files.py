@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ipca_stream.settings.fields import setting
+from ipca_stream.settings.values import setting
 
 
 @dataclass(frozen=True, kw_only=True)

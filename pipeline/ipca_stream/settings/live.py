@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ipca_stream.settings.fields import nanoseconds, setting
+from ipca_stream.settings.values import nanoseconds, setting
 
 
 @dataclass(frozen=True, kw_only=True)

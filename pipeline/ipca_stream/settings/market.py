@@ -5,7 +5,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from ipca_stream.errors import SettingsError
-from ipca_stream.settings.fields import DAY, MINUTE, nanoseconds, require, setting
+from ipca_stream.settings.values import DAY, MINUTE, nanoseconds, require, setting
 
 SYMBOL_LIMIT = 10_000
 

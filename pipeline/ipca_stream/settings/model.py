@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ipca_stream.settings.fields import require, setting
+from ipca_stream.settings.values import require, setting
 
 
 @dataclass(frozen=True, kw_only=True)
