@@ -1,0 +1,19 @@
+"""One line of the benchmark table."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    path: str
+    ours: str
+    peer: str = ""
+    ratio: float | None = None
+    target: str = ""
+
+    def __str__(self) -> str:
+        ratio = "" if self.ratio is None else f"{self.ratio:.1f}×"
+        return f"| {self.path} | {self.ours} | {self.peer} | {ratio} | {self.target} |"
+
+
+HEADER = "| Path | ipca-stream | Beside | Ratio | Target |\n| --- | --- | --- | --- | --- |"
