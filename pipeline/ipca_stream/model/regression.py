@@ -1,0 +1,137 @@
+"""Weighted ridge regression of one row on the factors, over the symbols that traded.
+
+With weights W, loadings V and a ridge D, the factors are `f = (Vᵀ W V + D)⁻¹ Vᵀ W z`. The ridge
+is noise / eigenvalue times the missing share, so a complete row gives exactly `f = Vᵀ z`.
+Here `vectors` is Vᵀ: one row a factor.
+"""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from ipca_stream.arrays import Floats, Ints
+from ipca_stream.compiled import summing_kernel
+
+# A symbol that is a factor all by itself has leverage 1, and cannot be told from the others.
+LEAST_FREEDOM = 1e-6
+
+
+class Regression(NamedTuple):
+    """Scratch space. Its first columns hold the observed cells, each times √weight."""
+
+    places: Ints
+    root_weight: Floats
+    target: Floats
+    leverage: Floats
+    design: Floats  # (factors, symbols)
+    cholesky: Floats  # (factors, factors)
+
+
+def new_regression(factors: int, symbols: int) -> Regression:
+    return Regression(
+        np.empty(symbols, np.int64),
+        *np.empty((3, symbols)),
+        design=np.empty((factors, symbols)),
+        cholesky=np.empty((factors, factors)),
+    )
+
+
+@summing_kernel
+def dot(left: Floats, right: Floats, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += left[i] * right[i]
+    return total
+
+
+@summing_kernel
+def combine(rows: Floats, amounts: Floats, used: int, count: int, total: Floats) -> None:
+    """Adds `amounts[:used] @ rows[:used]` to `total`, four rows a pass to spare the stores."""
+    whole = used - used % 4
+    for j in range(0, whole, 4):
+        a, b, c, d = amounts[j], amounts[j + 1], amounts[j + 2], amounts[j + 3]
+        for i in range(count):
+            total[i] += (
+                a * rows[j, i] + b * rows[j + 1, i] + c * rows[j + 2, i] + d * rows[j + 3, i]
+            )
+    for j in range(whole, used):
+        a = amounts[j]
+        for i in range(count):
+            total[i] += a * rows[j, i]
+
+
+@summing_kernel
+def project(rows: Floats, other: Floats, used: int, count: int, products: Floats) -> None:
+    """Sets `products` to `rows[:used] @ other`, four rows a pass to spare the loads."""
+    whole = used - used % 4
+    for j in range(0, whole, 4):
+        a = b = c = d = 0.0
+        for i in range(count):
+            x = other[i]
+            a += x * rows[j, i]
+            b += x * rows[j + 1, i]
+            c += x * rows[j + 2, i]
+            d += x * rows[j + 3, i]
+        products[j], products[j + 1], products[j + 2], products[j + 3] = a, b, c, d
+    for j in range(whole, used):
+        products[j] = dot(rows[j], other, count)
+
+
+@summing_kernel
+def factorise(
+    row: Floats, weights: Floats, vectors: Floats, ridge: Floats, members: int, fit: Regression
+) -> int:
+    """Gathers the observed cells and takes the Cholesky factor. Returns how many there are."""
+    count, total = 0, 0.0
+    for i in range(len(row)):
+        fit.places[count] = i
+        count += weights[i] > 0
+        total += weights[i]
+    for cell in range(count):
+        i = np.uint64(fit.places[cell])
+        fit.root_weight[cell] = sqrt(weights[i])
+        fit.target[cell] = fit.root_weight[cell] * row[i]
+    missing_share = max(0.0, 1 - total / max(members, 1))
+    lower = fit.cholesky
+    for j in range(len(vectors)):
+        column = fit.design[j]
+        for cell in range(count):
+            column[cell] = fit.root_weight[cell] * vectors[j, np.uint64(fit.places[cell])]
+        project(fit.design, column, j + 1, count, lower[j])
+        for p in range(j):
+            lower[j, p] = (lower[j, p] - dot(lower[j], lower[p], p)) / lower[p, p]
+        pivot = lower[j, j] + missing_share * ridge[j] - dot(lower[j], lower[j], j)
+        lower[j, j] = sqrt(max(pivot, 1e-12))
+    return count
+
+
+@summing_kernel
+def solve(fit: Regression, k: int, count: int, factors: Floats) -> None:
+    """The factors of a factorised row."""
+    lower = fit.cholesky
+    project(fit.design, fit.target, k, count, factors)
+    for j in range(k):
+        factors[j] = (factors[j] - dot(lower[j], factors, j)) / lower[j, j]
+    for j in range(k - 1, -1, -1):
+        factors[j] /= lower[j, j]
+        for p in range(j):
+            factors[p] -= lower[j, p] * factors[j]
+
+
+@summing_kernel
+def take_out(fit: Regression, j: int, count: int) -> None:
+    """Turns `target` into the residual of factors 0 to j, and `leverage` into theirs.
+
+    Call it for j = 0, 1, … in turn. It uses up the design and the Cholesky factor.
+    """
+    column, lower = fit.design[j], fit.cholesky[j]
+    for p in range(j):
+        lower[p] = -lower[p]
+    combine(fit.design, lower, j, count, column)
+    inverse = 1 / lower[j]
+    amount = inverse * dot(column, fit.target, count)
+    for cell in range(count):
+        column[cell] *= inverse
+        fit.target[cell] -= amount * column[cell]
+        fit.leverage[cell] = column[cell] ** 2 + (fit.leverage[cell] if j else 0.0)
