@@ -1,0 +1,63 @@
+"""How much the busiest symbols have lately moved together, before and after the filter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ipca_stream.arrays import Floats
+from ipca_stream.model.factors import FactorModel
+from ipca_stream.monitor.ledger import Ledger
+
+SHOWN = 40
+_FEWEST_ROWS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Correlations:
+    symbols: list[str]
+    rows: int
+    before: Floats
+    after: Floats
+
+    @property
+    def chance(self) -> float:
+        """The mean size of the correlation that unrelated series show over as many rows."""
+        return float(np.sqrt(2 / (np.pi * self.rows)))
+
+
+def correlations(ledger: Ledger, model: FactorModel | None) -> Correlations | None:
+    """None until two symbols have enough residuals."""
+    symbols = ledger.busiest(SHOWN)
+    cells = ledger.recent(symbols)
+    if model is None or cells.shape[1] < _FEWEST_ROWS:
+        return None
+    # One bad print would otherwise decide a symbol's whole row of the map.
+    ordered = np.sort(cells, axis=1)
+    cells = np.clip(cells, ordered[:, 1:2], ordered[:, -2:-1])
+    moving = np.flatnonzero(np.ptp(cells, axis=1).all(axis=0))
+    if len(moving) < 2:
+        return None
+    order = moving[np.argsort(_second_loadings(model, symbols)[moving], kind="stable")]
+    before, after = (_correlation(part[:, order]) for part in cells)
+    return Correlations([symbols[place] for place in order], cells.shape[1], before, after)
+
+
+def mean_size(matrix: Floats) -> float:
+    """The mean absolute correlation between two different symbols."""
+    return float(np.abs(matrix[np.triu_indices(len(matrix), 1)]).mean())
+
+
+def _correlation(columns: Floats) -> Floats:
+    # einsum, since BLAS would wake threads that take the pipeline's cores.
+    centred = columns - columns.mean(axis=0)
+    unit = centred / np.sqrt((centred**2).sum(axis=0))
+    matrix: Floats = np.einsum("ti,tj->ij", unit, unit)
+    return matrix
+
+
+def _second_loadings(model: FactorModel, symbols: list[str]) -> Floats:
+    """Sorting by these puts like symbols side by side."""
+    if model.k < 2:
+        return np.zeros(len(symbols))
+    loadings = dict(zip(model.symbols, model.vectors[:, 1].tolist(), strict=True))
+    return np.array([loadings.get(symbol, 0.0) for symbol in symbols])

@@ -1,0 +1,54 @@
+"""The rows with the largest z-scores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ipca_stream.arrays import Ints
+from ipca_stream.model.status import Status
+from ipca_stream.output import Bars
+from ipca_stream.settings.values import DAY
+
+SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    ms: int
+    symbol: str
+    zscore: float
+    ret: float
+    residual: float
+    outlier: bool
+
+
+def shown_stamps(bars: Bars) -> Ints:
+    """Epoch milliseconds. A daily bar goes by its trading day, since it ends on the next."""
+    return (bars.ts if bars.date is None else bars.date.astype(np.int64) * DAY) // 10**6
+
+
+def moves_in(bars: Bars, first_bar: int = 0) -> list[Move]:
+    """The largest of the bars from `first_bar` on, in no order."""
+    start = bars.starts[first_bar]
+    size = np.abs(bars.zscore[start:])
+    rows = np.flatnonzero(size > 0)
+    if len(rows) > SHOWN:
+        rows = rows[np.argpartition(size[rows], -SHOWN)[-SHOWN:]]
+    rows += start
+    stamps = shown_stamps(bars)[np.searchsorted(bars.starts, rows, "right") - 1]
+    return [
+        Move(
+            ms=int(stamp),
+            symbol=bars.names[bars.symbol[row]],
+            zscore=float(bars.zscore[row]),
+            ret=float(bars.ret[row]),
+            residual=float(bars.residual[row]),
+            outlier=bool(bars.status[row] == Status.OUTLIER),
+        )
+        for row, stamp in zip(rows, stamps, strict=True)
+    ]
+
+
+def largest(moves: Iterable[Move]) -> list[Move]:
+    return sorted(moves, key=lambda move: -abs(move.zscore))[:SHOWN]

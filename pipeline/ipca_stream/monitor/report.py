@@ -1,0 +1,35 @@
+"""The live page's figures for a whole replay, in one file that works offline."""
+
+import numpy as np
+
+from ipca_stream.model.status import STATUS_NAMES
+from ipca_stream.monitor.figures import figures, paths
+from ipca_stream.monitor.history import History
+from ipca_stream.monitor.moves import Move, largest, moves_in
+from ipca_stream.monitor.page import report_page
+from ipca_stream.output import Output
+
+PATHS_KEPT = 500  # each takes 7 kB of the file
+
+
+class Report:
+    """Give it every output of an engine that makes events, in order."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._history = History()
+        self._moves: list[Move] = []
+        self._rows = np.zeros(len(STATUS_NAMES), np.int64)
+
+    def add(self, output: Output) -> None:
+        self._history.add(output)
+        self._moves = largest(self._moves + moves_in(output.bars))
+        self._rows += np.bincount(output.bars.status, minlength=len(STATUS_NAMES))
+
+    def html(self) -> str:
+        ledger = self._history.ledger
+        movers = [move.symbol for move in self._moves if move.symbol in ledger]
+        symbols = dict.fromkeys(ledger.busiest(PATHS_KEPT) + movers)
+        rows = dict(zip(STATUS_NAMES, self._rows.tolist(), strict=True))
+        data = figures(self._history) | paths(ledger, symbols)
+        return report_page(self._title, data | {"moves": self._moves, "rows": rows})
