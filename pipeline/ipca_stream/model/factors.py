@@ -102,3 +102,4 @@ class Refit:
     # Outliers are clipped, and a cell with no trade holds its systematic return.
     rows: Floats
     observed: Flags  # the cells of `rows` that hold an ordinary trade
+    errors: Floats  # their held-out de-diagonalised squared error, for k = 0 to previous.ceiling

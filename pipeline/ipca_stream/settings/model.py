@@ -5,6 +5,8 @@ from typing import Literal
 
 from ipca_stream.settings.values import require, setting
 
+LARGEST_RETURN = 1e4
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
@@ -18,7 +20,9 @@ class ModelSettings:
     refit_every: int = setting(32, "Rows between two refits.")
     warm_up: int = setting(128, "Rows before the first model.")
     min_observations: int = setting(30, "Non-zero returns before a symbol joins the model.")
-    rank: int = setting(48, "Components tracked; exact when it reaches the number of symbols.")
+    rank: int | None = setting(
+        None, "Components tracked; exact at the number of symbols. Unset: 16 more than k can be."
+    )
     outlier_threshold: float = setting(10.0, "Robust spreads past which a return is an outlier.")
 
     def __post_init__(self) -> None:
@@ -35,3 +39,8 @@ class ModelSettings:
         ):
             value = getattr(self, name)
             require(value is None or low <= value <= high, name, value, f"from {low} to {high}")
+        require((self.k or 0) <= self.tracked_rank, "rank", self.rank, "at least k")
+
+    @property
+    def tracked_rank(self) -> int:
+        return max(self.k_max, self.k or 0) + 16 if self.rank is None else self.rank

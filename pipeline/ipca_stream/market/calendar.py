@@ -1,0 +1,85 @@
+"""An exchange's regular hours, with its holidays, half days and clock changes."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from ipca_stream.arrays import Codes, Ints
+from ipca_stream.errors import SettingsError
+from ipca_stream.market.ticks import EARLIEST, LATEST, NO_TIME, Outcome
+from ipca_stream.settings.market import MarketSettings
+from ipca_stream.settings.values import DAY
+
+_PAGE = 2048 * DAY  # schedules are slow to build, so only those that ticks ask for are built
+_MARGIN = 7 * DAY
+
+
+class TradingHours:
+    def __init__(self, settings: MarketSettings) -> None:
+        import exchange_calendars
+
+        try:
+            usual = exchange_calendars.get_calendar((settings.calendar or "").upper())
+        except exchange_calendars.errors.InvalidCalendarName:
+            raise SettingsError(
+                f"calendar is {settings.calendar!r}, but must be an exchange's code, such as XNYS"
+            ) from None
+        self.name = usual.name
+        self.uncovered = False  # whether a tick fell in a year that the calendar does not know
+        self._kind = type(usual)
+        self._daily = settings.bar_ns >= DAY
+        # A daily bar must hold a whole session, which in Sydney crosses midnight in UTC.
+        crosses = (_stamps(usual.opens) // DAY != (_stamps(usual.closes) - 1) // DAY).any()
+        self.zone: str | None = settings.timezone or (str(usual.tz) if crosses else None)
+        self._first = _stamp(usual.bound_min(), EARLIEST)
+        self._last = _stamp(usual.bound_max(), LATEST)
+        self._pages: dict[int, Ints] = {}
+
+    def judge(self, ts: Ints) -> Codes:
+        """USED inside regular hours, OUT_OF_HOURS outside, BAD_STAMP beyond the calendar."""
+        covered = (ts >= self._first) & (ts < self._last + DAY)
+        self.uncovered |= bool((~covered & (ts >= EARLIEST) & (ts < LATEST)).any())
+        outcomes = np.where(covered, Outcome.OUT_OF_HOURS, Outcome.BAD_STAMP).astype(np.uint8)
+        pages = ts // _PAGE
+        for page in np.flatnonzero(np.bincount(pages[covered] - EARLIEST // _PAGE)).tolist():
+            page += EARLIEST // _PAGE
+            if page not in self._pages:
+                self._pages[page] = self._hours(page)
+            opens, closes = self._pages[page]
+            started = np.searchsorted(opens, ts, "right") > np.searchsorted(closes, ts, "right")
+            outcomes[started & covered & (pages == page)] = Outcome.USED
+        return outcomes
+
+    def _hours(self, page: int) -> Ints:
+        """Sorted starts, and sorted ends, of the stretches of time whose ticks count."""
+        first, last = max(page * _PAGE - _MARGIN, self._first), (page + 1) * _PAGE + _MARGIN
+        calendar = self._kind(start=_day(first), end=_day(min(last, self._last)))
+        opens, closes = _stamps(calendar.opens), _stamps(calendar.closes)
+        if self._daily:
+            # A daily price is stamped with its date or the usual close, even on a half day.
+            days = calendar.sessions
+            midnights = days.tz_localize(
+                self.zone or "UTC", ambiguous=False, nonexistent="shift_forward"
+            )
+            clock = calendar.closes.dt.tz_convert(calendar.tz).dt.tz_localize(None) - days
+            usual = (days + clock.mode()[0]).tz_localize(calendar.tz, "NaT", "NaT")
+            moments = np.concatenate([_stamps(midnights), _stamps(usual), closes])
+            return np.sort(
+                [np.concatenate([opens, moments]), np.concatenate([closes, moments + 1])]
+            )
+        pauses, resumes = _stamps(calendar.break_starts), _stamps(calendar.break_ends)
+        return np.sort([np.concatenate([opens, resumes]), np.concatenate([closes, pauses])])
+
+
+def _stamps(times: Any) -> Ints:
+    stamps: Ints = np.asarray(times.values, "datetime64[ns]").view(np.int64)
+    return stamps[stamps != NO_TIME]
+
+
+def _stamp(bound: Any, default: int) -> int:
+    return default if bound is None else int(bound.as_unit("ns").value)
+
+
+def _day(ts: int) -> str:
+    return date.fromordinal(date(1970, 1, 1).toordinal() + ts // DAY).isoformat()

@@ -1,0 +1,51 @@
+"""Numbers for the symbols that have ticked, in order of arrival."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ipca_stream.arrays import Indices
+from ipca_stream.market.ticks import LONGEST_SYMBOL, Outcome
+from ipca_stream.settings.market import MarketSettings
+
+# In a look-up table, a negative entry is minus the Outcome of that symbol's ticks, or this:
+UNKNOWN = -100
+
+
+class Directory:
+    def __init__(self, settings: MarketSettings, names: Sequence[str] = ()) -> None:
+        self.names = list(names)
+        self._listed = frozenset(settings.symbols)
+        self._limit = settings.max_symbols
+        self._numbers = {name: place for place, name in enumerate(names) if self._is_listed(name)}
+        self._asked: Sequence[str] = ()
+        self._table = np.zeros(0, np.int32)
+
+    def look_up(self, names: Sequence[str]) -> Indices:
+        """The table for a batch's names. It is kept while the same list comes back, or grows."""
+        known = len(self._table) if names is self._asked else 0
+        if known < len(names) or not known:
+            numbers = self._numbers
+            fresh = np.array([numbers.get(name, UNKNOWN) for name in names[known:]], np.int32)
+            self._asked, self._table = names, np.concatenate([self._table[:known], fresh])
+        return self._table
+
+    def admit(self, name: str) -> int:
+        """The table's entry for an unknown name. Only a sound tick earns a symbol its place."""
+        if name not in self._numbers:
+            if not _is_name(name):
+                return -Outcome.BAD_SYMBOL
+            if not self._is_listed(name):
+                return -Outcome.UNLISTED
+            if len(self.names) >= self._limit:
+                return -Outcome.SYMBOL_LIMIT
+            self._numbers[name] = len(self.names)
+            self.names.append(name)
+        return self._numbers[name]
+
+    def _is_listed(self, name: str) -> bool:
+        return not self._listed or name in self._listed
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name.strip()) and len(name) <= LONGEST_SYMBOL

@@ -1,0 +1,60 @@
+"""Where bars begin and end. A bar covers `[end − length, end)`."""
+
+from datetime import datetime, timedelta
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from ipca_stream.arrays import Indices, Ints
+from ipca_stream.compiled import kernel
+from ipca_stream.market.ticks import EARLIEST, LATEST
+from ipca_stream.settings.values import DAY, SECOND
+
+# Daily bars count from a Monday, so that a bar of 7d is a week.
+_FIRST_DAY = EARLIEST // DAY - 7
+
+
+class Grid(NamedTuple):
+    length: int
+    midnights: Ints  # the edges of daily bars, which follow clock changes; empty for shorter ones
+
+
+def new_grid(length: int, timezone: str | None) -> Grid:
+    if length < DAY:
+        return Grid(length, np.zeros(0, np.int64))
+    return Grid(length, _midnights(timezone, length // DAY))
+
+
+@cache
+def _midnights(timezone: str | None, stride: int) -> Ints:
+    days = np.arange(_FIRST_DAY, LATEST // DAY + 2 * stride + 2, stride)
+    if timezone is None:
+        return np.minimum(days, np.iinfo(np.int64).max // DAY) * DAY
+    epoch = datetime(1970, 1, 1, tzinfo=ZoneInfo(timezone))
+    seconds = np.array([(epoch + timedelta(day)).timestamp() for day in days.tolist()], np.int64)
+    return np.minimum(seconds, np.iinfo(np.int64).max // SECOND) * SECOND
+
+
+@kernel
+def bar_around(grid: Grid, ts: int) -> tuple[int, int]:
+    """The start and the end of the bar that holds `ts`."""
+    ts = min(max(ts, EARLIEST), LATEST)
+    if not len(grid.midnights):
+        start = ts // grid.length * grid.length
+        return start, start + grid.length
+    place = min((ts - grid.midnights[0]) // grid.length, len(grid.midnights) - 2)
+    while grid.midnights[place] > ts:
+        place -= 1
+    while grid.midnights[place + 1] <= ts:
+        place += 1
+    return grid.midnights[place], grid.midnights[place + 1]
+
+
+def first_days(grid: Grid, ends: Ints) -> Indices | None:
+    """The local date on which each daily bar begins, in days since 1970."""
+    if not len(grid.midnights):
+        return None
+    places = np.searchsorted(grid.midnights, ends) - 1
+    return (_FIRST_DAY + places * (grid.length // DAY)).astype(np.int32)

@@ -1,0 +1,178 @@
+"""The bars that are still open: ticks go in, and cells come out in time order."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ipca_stream.arrays import Codes, Flags, Floats, Indices, Ints
+from ipca_stream.market.calendar import TradingHours
+from ipca_stream.market.directory import UNKNOWN, Directory
+from ipca_stream.market.grid import bar_around, new_grid
+from ipca_stream.market.intake import (
+    CELLS,
+    CLOSED_UNTIL,
+    END,
+    SKIP_BEFORE,
+    SYMBOL,
+    Batch,
+    Book,
+    Policy,
+    take_in,
+)
+from ipca_stream.market.ticks import LATEST, NO_TIME, Outcome, Ticks
+from ipca_stream.settings import Settings
+from ipca_stream.settings.market import SYMBOL_LIMIT
+from ipca_stream.settings.values import nanoseconds
+from ipca_stream.state import Saved
+
+_LEAST_ROOM = 4096
+
+
+class ClosedCells(NamedTuple):
+    """Sorted by bar. Bar `b` ends at `ends[b]` and owns cells `starts[b]:starts[b + 1]`."""
+
+    keys: Ints
+    values: Floats
+    ends: Ints
+    starts: Ints
+
+
+class OpenBars:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.hours = TradingHours(settings) if settings.calendar else None
+        self.grid = new_grid(settings.bar_ns, self.hours.zone if self.hours else settings.timezone)
+        self.directory = Directory(settings)
+        self.counts = np.zeros(len(Outcome), np.int64)
+        self._policy = Policy(nanoseconds(settings.lateness), settings.returns == "simple")
+        self._book = Book(
+            keys=np.zeros((0, 5), np.int64),
+            values=np.zeros((0, 3)),
+            marks=np.array([0, NO_TIME, NO_TIME]),
+            latest_cell=np.full(SYMBOL_LIMIT, -1),
+            newest=np.full(SYMBOL_LIMIT, NO_TIME),
+            watermarks=np.full(1, NO_TIME),
+        )
+
+    def __len__(self) -> int:
+        return int(self._book.marks[CELLS])
+
+    @property
+    def ends(self) -> Ints:
+        """The end of each open cell's bar."""
+        return self._book.keys[: len(self), END]
+
+    @property
+    def closed_until(self) -> int | None:
+        return _time(self._book.marks[CLOSED_UNTIL])
+
+    def watermark(self, source: int) -> int | None:
+        watermarks = self._book.watermarks
+        return _time(watermarks[source]) if source < len(watermarks) else None
+
+    def add(self, ticks: Ticks, source: int | Indices) -> Codes:
+        batch = self._batch(ticks, source)
+        numbers = self.directory.look_up(ticks.names)
+        outcomes, at = np.zeros(len(ticks), np.uint8), 0
+        self.counts[Outcome.USED] += len(ticks)
+        while True:
+            at = take_in(
+                batch, at, numbers, self.grid, self._policy, self._book, outcomes, self.counts
+            )
+            if at == len(ticks):
+                return outcomes
+            place = batch.symbol[at]
+            if numbers[place] == UNKNOWN:
+                numbers[place] = self.directory.admit(ticks.names[place])
+            else:
+                self._hold(self._book.keys, self._book.values)
+
+    def close(self, until: int) -> ClosedCells | None:
+        """Takes out the cells of the bars that end at or before `until`."""
+        marks = self._book.marks
+        edge = bar_around(self.grid, min(max(until, NO_TIME), LATEST))[0]
+        if edge <= marks[CLOSED_UNTIL]:
+            return None
+        marks[CLOSED_UNTIL] = edge
+        due = np.flatnonzero(self.ends <= edge)
+        if not len(due):
+            return None
+        keys, values = self._book.keys, self._book.values
+        due = due[np.argsort(keys[due, END], kind="stable")]
+        waiting, ends = np.flatnonzero(self.ends > edge), keys[due, END]
+        starts = np.concatenate([[0], np.flatnonzero(np.diff(ends)) + 1, [len(due)]])
+        closed = ClosedCells(keys.take(due, 0), values.take(due, 0), ends[starts[:-1]], starts)
+        self._hold(keys.take(waiting, 0), values.take(waiting, 0))
+        return closed
+
+    def keep_symbols(self, needed: Flags) -> Ints:
+        """Frees the places of the rest, unless they have open cells. Returns the old numbers."""
+        book = self._book
+        keys, values = book.keys[: len(self)], book.values[: len(self)]
+        needed[keys[:, SYMBOL]] = True
+        kept = np.flatnonzero(needed)
+        keys[:, SYMBOL] = np.searchsorted(kept, keys[:, SYMBOL])
+        book.newest[: len(kept)], book.newest[len(kept) :] = book.newest[kept], NO_TIME
+        self.directory = Directory(self._settings, [self.directory.names[i] for i in kept])
+        self._hold(keys, values)
+        return kept
+
+    def forget_sources(self) -> None:
+        """Readies a loaded state for other sources, which may repeat what it has seen."""
+        self._book.watermarks[:] = NO_TIME
+        self._book.marks[SKIP_BEFORE] = self._book.marks[CLOSED_UNTIL]
+
+    def save(self) -> Saved:
+        book, names = self._book, self.directory.names
+        cells = {"keys": book.keys[: len(self)], "values": book.values[: len(self)]}
+        times = {"newest": book.newest[: len(names)], "watermarks": book.watermarks}
+        return cells | times | {"marks": book.marks, "names": names}
+
+    def load(self, saved: Saved) -> None:
+        self.directory = Directory(self._settings, saved["names"])
+        self._book = self._book._replace(marks=saved["marks"], watermarks=saved["watermarks"])
+        self._book.newest[: len(saved["newest"])] = saved["newest"]
+        self._hold(saved["keys"], saved["values"])
+
+    def _hold(self, keys: Ints, values: Floats) -> None:
+        """Makes these the open cells, with room for more."""
+        book, count = self._book, len(keys)
+        if not 2 * count < len(book.keys) <= 1024 * (count + _LEAST_ROOM):
+            room = 2 * count + _LEAST_ROOM
+            book = book._replace(keys=np.empty((room, 5), np.int64), values=np.empty((room, 3)))
+        book.keys[:count], book.values[:count], book.marks[CELLS] = keys, values, count
+        book.latest_cell[:] = -1
+        book.latest_cell[book.keys[:count, SYMBOL]] = np.arange(count)
+        self._book = book
+
+    def _batch(self, ticks: Ticks, source: int | Indices) -> Batch:
+        ts = _frozen(ticks.ts, np.int64)
+        batch = Batch(
+            ts,
+            _frozen(ticks.symbol, np.int32),
+            _frozen(ticks.value, np.float64),
+            _frozen(ticks.kind, np.uint8),
+            _frozen(source, np.int32),
+            _frozen(self.hours.judge(ts) if self.hours else Outcome.USED, np.uint8),
+        )
+        # The compiled loop checks no bounds.
+        if {len(batch.symbol), len(batch.value)} != {len(ts)} or {*map(len, batch)} - {1, len(ts)}:
+            raise ValueError("the columns of a batch of ticks differ in length")
+        if batch.source.min(initial=0) < 0:
+            raise ValueError("sources are numbered from 0")
+        more = int(batch.source.max(initial=0)) + 1 - len(self._book.watermarks)
+        if more > 0:
+            watermarks = np.pad(self._book.watermarks, (0, more), constant_values=NO_TIME)
+            self._book = self._book._replace(watermarks=watermarks)
+        return batch
+
+
+def _frozen(values: object, dtype: type) -> Any:
+    """One array type whatever comes in, so that the loop is compiled once."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _time(ts: np.int64) -> int | None:
+    return None if ts == NO_TIME else int(ts)

@@ -1,0 +1,81 @@
+"""The rows that wait for the next refit.
+
+Noise hides the factors in very short bars, so a learning row sums bars until it is long enough.
+A silent symbol's cell is filled with its systematic return, for a while; then it falls asleep,
+or a delisted symbol would seem to follow the factors perfectly.
+"""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from ipca_stream.arrays import Floats
+from ipca_stream.compiled import kernel
+from ipca_stream.model.bar import Basis, Carry, Cells, Rules
+
+AWAKE_ROWS = 32.0
+SMALLEST_MOVE = 1e-12  # anything less is rounding
+CLIPPED_SHARE = 0.5  # of the outlier threshold
+
+
+class Block(NamedTuple):
+    """(rows, symbols) each."""
+
+    returns: Floats
+    span: Floats  # bars that the cell's trades cover: 0 with none, infinite with an outlier
+    awake: Floats  # 1 or 0
+    moved: Floats  # 1 or 0
+
+
+def new_block(rows: int, symbols: int) -> Block:
+    return Block(*np.zeros((4, rows, symbols)))
+
+
+@kernel
+def add_bar(
+    returns: Floats, row: int, basis: Basis, carry: Carry, cells: Cells, block: Block
+) -> None:
+    """Call it between `split` and `settle`. Outliers are left to `add_outliers`."""
+    at = row % len(block.returns)
+    sums, span, awake, moved = block.returns[at], block.span[at], block.awake[at], block.moved[at]
+    residual = cells.spare
+    for i in range(len(returns)):
+        # A sleeper's return counts only for the rows in which it was awake.
+        silent, own = row - carry.last_row[i], returns[i] - carry.owed[i]
+        own *= sqrt(AWAKE_ROWS / silent) if silent > AWAKE_ROWS else 1.0
+        residual[i] = own if (cells.gap[i] > 0) & (not cells.outlier[i]) else 0.0
+    for i in range(len(returns)):
+        filled = (cells.gap[i] > 0) | (row - carry.last_row[i] <= AWAKE_ROWS)
+        awake[i] = max(awake[i], 1.0 if filled else 0.0)
+    for i in range(len(returns)):
+        sums[i] += awake[i] * basis.scale[i] * cells.common[i] + residual[i]
+    for i in range(len(returns)):
+        span[i] += cells.gap[i]
+        moved[i] = max(
+            moved[i], 1.0 if (cells.gap[i] > 0) & (abs(returns[i]) > SMALLEST_MOVE) else 0.0
+        )
+
+
+@kernel
+def add_outliers(
+    row: int, squared_spread: float, rules: Rules, basis: Basis, cells: Cells, block: Block
+) -> None:
+    at = row % len(block.returns)
+    for i in range(len(cells.gap)):
+        if cells.outlier[i]:
+            rows = min(max(1.0, cells.gap[i] / rules.bars_per_row), AWAKE_ROWS)
+            most = CLIPPED_SHARE * rules.outlier_threshold * sqrt(squared_spread * rows)
+            sign = 1.0 if cells.target[i] > 0 else -1.0
+            block.returns[at, i] += sign * most / basis.inverse_volatility[i]
+            block.span[at, i] = np.inf
+
+
+@kernel
+def finish_row(row: int, steps: float, rules: Rules, block: Block) -> None:
+    """Brings a row of `steps` bars to the usual length, and its spans to units of that row."""
+    at = row % len(block.returns)
+    shrink = sqrt(rules.bars_per_row / steps)
+    for i in range(block.returns.shape[1]):
+        block.returns[at, i] *= shrink
+        block.span[at, i] /= steps
