@@ -7,6 +7,7 @@ import time
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,7 @@ class Cluster:
         admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
         with self.consumer() as consumer:
             for partition in range(partitions):
-                until(lambda at=TopicPartition(name, partition): _answers(consumer, at))
+                until(partial(_answers, consumer, TopicPartition(name, partition)))
         return name
 
     @contextmanager

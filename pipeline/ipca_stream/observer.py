@@ -6,7 +6,7 @@ quick and safe to call from several threads.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 from ipca_stream.market.ticks import FIRST_REJECTION, Outcome
 from ipca_stream.model.factors import FactorModel
@@ -50,7 +50,7 @@ class Progress:
     paused: int  # partitions that are too far ahead to be read
 
 
-class Observer(Protocol):
+class Observer:
     """Every method does nothing, so a subclass writes only those that it needs."""
 
     def configured(self, universes: Mapping[str, Settings]) -> None:
@@ -79,7 +79,3 @@ class Observer(Protocol):
 
     def lost(self, universe: str) -> None:
         """The universe is no longer this worker's."""
-
-
-class Unobserved(Observer):
-    """For a loop that nobody watches."""

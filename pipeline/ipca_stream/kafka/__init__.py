@@ -1,1 +1,1 @@
-"""The live pipeline."""
+"""The live pipeline: ticks from Kafka through the engine and back, exactly once."""

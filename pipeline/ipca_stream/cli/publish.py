@@ -1,0 +1,57 @@
+"""`ipca-stream publish`: historical ticks into Kafka."""
+
+import time
+from typing import Annotated, Literal
+
+import typer
+
+from ipca_stream.cli.options import with_settings
+from ipca_stream.cli.signals import stop_on_signals
+from ipca_stream.errors import SettingsError
+from ipca_stream.settings import Settings
+from ipca_stream.settings.files import ColumnSettings, FileSettings
+from ipca_stream.settings.live import BrokerSettings
+from ipca_stream.settings.values import require
+
+
+@with_settings(BrokerSettings, ColumnSettings, FileSettings)
+def publish(
+    settings: Settings,
+    files: Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")],
+    topic: Annotated[str, typer.Option(help="Where the ticks go; created if it is missing.")],
+    partitions: Annotated[
+        int | None, typer.Option(min=1, help="Of a new topic.", show_default="1")
+    ] = None,
+    speed: Annotated[str, typer.Option(help="Times the ticks' own pace, or max.")] = "max",
+    format: Annotated[
+        Literal["json", "arrow"], typer.Option(help="One tick a message, or batches.")
+    ] = "json",
+    timezone: Annotated[
+        str | None, typer.Option(envvar="IPCA_STREAM_TIMEZONE", help="Of stamps that name none.")
+    ] = None,
+) -> None:
+    """Send historical ticks to a Kafka topic."""
+    pace = None if speed == "max" else _pace(speed)
+    if timezone is not None:
+        settings = settings.updated({"timezone": timezone})
+    from ipca_stream.files.reader import read_ticks
+    from ipca_stream.kafka import publisher
+
+    began, reader = time.monotonic(), read_ticks(files, settings)
+    stop = stop_on_signals()
+    sent = publisher.publish(reader, settings, topic, partitions, pace, stop, format=format)
+    for note in reader.notes:
+        typer.echo(note)
+    typer.echo(f"published {sent:,} ticks to {topic} in {time.monotonic() - began:.1f} s")
+    if stop.is_set():
+        typer.echo("stopped before the end of the files", err=True)
+        raise typer.Exit(130)
+
+
+def _pace(speed: str) -> float:
+    try:
+        pace = float(speed)
+    except ValueError:
+        raise SettingsError(f"speed is {speed!r}, but must be a number or max") from None
+    require(0 < pace <= 1e9, "speed", speed, "above 0 and at most 1e9")
+    return pace

@@ -1,0 +1,111 @@
+"""How every Kafka client is made, and how its troubles become errors."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from ipca_stream.errors import IpcaError, SettingsError
+from ipca_stream.settings import Settings
+
+Client = TypeVar("Client")
+
+PATIENCE = 10.0  # seconds that the brokers get to answer a question
+LARGEST_MESSAGE = 32 << 20  # a model event of 10,000 symbols takes 7 MB at k = 32
+_ENVIRONMENT = "IPCA_STREAM_KAFKA_"
+_DEFAULTS = {
+    "client.id": "ipca-stream",
+    "log_level": 0,  # librdkafka's own lines bypass our log; `debug` brings them back
+    "allow.auto.create.topics": False,
+    "reconnect.backoff.max.ms": 1000,
+    "socket.keepalive.enable": True,
+}
+# Delivery rests on these, so each client sets its own.
+_RESERVED = {
+    *("acks", "request.required.acks", "enable.idempotence", "transactional.id"),
+    *("auto.offset.reset", "enable.auto.commit", "enable.partition.eof", "isolation.level"),
+    *("group.id", "group.protocol", "partition.assignment.strategy"),
+    *("bootstrap.servers", "metadata.broker.list"),
+}
+
+
+class BrokerError(IpcaError):
+    """Kafka cannot be reached, or refuses something until a person steps in."""
+
+
+class Setback(BrokerError):
+    """What is in memory can no longer be trusted, but a restore from Kafka may well succeed."""
+
+
+def make(
+    kind: Callable[[dict[str, Any]], Client], settings: Settings, own: Mapping[str, Any]
+) -> Client:
+    """A client with its `own` properties, under those of the file and the environment."""
+    if not settings.brokers:
+        raise SettingsError("no broker is named; give --brokers HOST:PORT")
+    given = dict(_flattened(settings.kafka)) | {
+        name.removeprefix(_ENVIRONMENT).lower().replace("_", "."): value
+        for name, value in os.environ.items()
+        if name.startswith(_ENVIRONMENT)
+    }
+    if reserved := sorted(_RESERVED & given.keys()):
+        raise SettingsError(
+            f"kafka: remove {', '.join(reserved)}, which ipca-stream sets itself"
+            " (the address and the group are --brokers and --group)"
+        )
+    verbose = {"log_level": 7} if "debug" in given else {}
+    try:
+        return kind({**_DEFAULTS, **verbose, **own, **given, "bootstrap.servers": settings.brokers})
+    except (KafkaException, TypeError, ValueError) as error:
+        raise SettingsError(f"kafka: {explain(error)}") from None
+
+
+def connect(settings: Settings) -> AdminClient:
+    """An admin client that has heard from the cluster."""
+    troubles: dict[int, str] = {}
+    remember = {"error_cb": lambda error: troubles.update({error.code(): error.str()})}
+    admin = make(AdminClient, settings, remember)
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        try:
+            admin.cluster_id(timeout=0.5)
+        except KafkaException:
+            admin.poll(0)
+        else:
+            return admin
+        if KafkaError._AUTHENTICATION in troubles:
+            raise BrokerError(
+                f"Kafka at {settings.brokers} refused the login; check the sasl properties"
+                f" ({troubles[KafkaError._AUTHENTICATION]})"
+            )
+    troubles.pop(KafkaError._ALL_BROKERS_DOWN, None)
+    cause = next(iter(troubles.values()), f"no answer in {PATIENCE:.0f} s")
+    raise BrokerError(
+        f"cannot reach Kafka at {settings.brokers}; check --brokers and security.protocol ({cause})"
+    )
+
+
+def send(producer: Producer, topic: str, value: bytes | None, **details: Any) -> None:
+    """Queues a message, waiting for room if need be."""
+    while True:
+        try:
+            return producer.produce(topic, value, **details)
+        except BufferError:
+            producer.poll(0.02)
+
+
+def explain(error: BaseException) -> str:
+    cause = error.args[0] if error.args else error
+    return cause.str() if isinstance(cause, KafkaError) else str(error)
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `sasl.password = …` as a table within a table."""
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, ",".join(map(str, value)) if isinstance(value, list) else value

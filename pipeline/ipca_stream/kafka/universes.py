@@ -1,0 +1,79 @@
+"""The universes that some settings describe, and the names that each uses in Kafka.
+
+Every name starts from the output topic, so pipelines that write apart share nothing.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+from ipca_stream.errors import SettingsError
+from ipca_stream.kafka.ticks_json import field_paths
+from ipca_stream.settings import Settings
+from ipca_stream.settings.values import require
+
+_OF_THE_WORKER = {"brokers", "kafka", "group", "host", "port", "log_format", "universes"}
+
+
+@dataclass(frozen=True)
+class Universe:
+    name: str
+    settings: Settings
+    inputs: tuple[str, ...]
+    output: str
+    group: str
+    shared_inputs: frozenset[str] = frozenset()  # another universe reads these too
+
+    @property
+    def models(self) -> str:
+        return f"{self.output}.models"
+
+    @property
+    def dead_letters(self) -> str:
+        return f"{self.output}.dead-letters"
+
+    @property
+    def state(self) -> str:
+        """Its one partition is also the lease: the worker that is assigned it owns the universe."""
+        return f"{self.output}.state.{self.name}"
+
+
+def universes_of(settings: Settings) -> list[Universe]:
+    if len(settings.universes) > 1 and settings.load_state:
+        raise SettingsError("a state belongs to one universe; move load_state into its table")
+    found = [_listed(settings, name) for name in settings.universes] or [_universe(settings)]
+    group = settings.group or f"ipca-stream.{settings.output_topic or found[0].output}"
+    inputs = [topic for universe in found for topic in universe.inputs]
+    shared = frozenset(topic for topic in inputs if inputs.count(topic) > 1)
+    return [replace(universe, group=group, shared_inputs=shared) for universe in found]
+
+
+def check_topic_name(setting: str, name: str) -> None:
+    legal = re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name)
+    require(bool(legal), setting, name, "1 to 249 of A-Z, a-z, 0-9, dots, hyphens and underscores")
+
+
+def _listed(settings: Settings, name: str) -> Universe:
+    table = settings.universes[name]
+    try:
+        if misplaced := sorted(_OF_THE_WORKER & {key.replace("-", "_") for key in table}):
+            raise SettingsError(f"{misplaced[0]} holds for a whole worker; set it at the top")
+        return _universe(settings.updated(table | {"universe": name, "universes": {}}))
+    except SettingsError as error:
+        raise SettingsError(f"universes.{name}: {error}") from None
+
+
+def _universe(settings: Settings) -> Universe:
+    if not settings.input_topic or not settings.output_topic:
+        raise SettingsError("name both topics, with --input-topic and --output-topic")
+    inputs = tuple(sorted(set(settings.input_topic)))
+    name = settings.universe or settings.input_topic[0]
+    universe = Universe(name, settings, inputs, settings.output_topic, group="")
+    for topic in inputs:
+        check_topic_name("input_topic", topic)
+    check_topic_name("output_topic", universe.output)
+    check_topic_name("universe", name)
+    check_topic_name("the state topic's name", universe.state)
+    for own in (universe.output, universe.models, universe.dead_letters, universe.state):
+        require(own not in inputs, "input_topic", own, "a topic that this universe does not write")
+    field_paths(settings.columns)
+    return universe
