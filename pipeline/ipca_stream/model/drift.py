@@ -22,7 +22,7 @@ class Drift:
     k_changes: int  # refits so far that moved k
     market_share: float  # of the variance, in the first component
     absorption_ratio: float  # the same for the first ABSORBING_COMPONENTS
-    angle_to_last: float  # radians: root mean square principal angle to the last refit's factors
+    angle_to_last: float  # radians: the mean principal angle to the last refit's factors
     angle_to_half_life: float  # the same, to the factors of about a half-life ago
 
     # The rows since the last refit, under the model that had not seen them.
@@ -47,14 +47,14 @@ class DriftWatch:
         alarm = self._alarm.feed(fit.residual_shares)
         self._alarms += alarm
         self._k_changes += previous is not None and previous.k != model.k
-        subspace = Subspace.of(model)
+        subspace, variances = Subspace.of(model), model.eigenvalues[: model.k]
         oldest = self._past.advance(subspace, len(refit.rows))
         return Drift(
             k_changes=self._k_changes,
             market_share=_variance_share(model, 1),
             absorption_ratio=_variance_share(model, ABSORBING_COMPONENTS),
-            angle_to_last=0.0 if previous is None else subspace.angle_to(Subspace.of(previous)),
-            angle_to_half_life=0.0 if previous is None else subspace.angle_to(oldest),
+            angle_to_last=subspace.angle_from(Subspace.of(previous or model), variances),
+            angle_to_half_life=subspace.angle_from(oldest, variances),
             hotelling_t2=fit.hotelling_t2,
             residual_energy=fit.residual_energy,
             residual_share=fit.residual_share,

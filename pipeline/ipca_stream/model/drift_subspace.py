@@ -1,5 +1,6 @@
 """Principal angles between the factors of two models. Signs and rotations do not count."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -23,16 +24,18 @@ class Subspace:
     def of(cls, model: FactorModel) -> Self:
         return cls(model.symbols, model.scale, model.vectors)
 
-    def angle_to(self, other: "Subspace") -> float:
-        """The root mean square angle, on the symbols that both have and in this one's scale."""
-        ours, theirs = self._shared_with(other)
-        rescaled = other.vectors[theirs] * (other.scale[theirs] / self.scale[ours])[:, None]
-        a, b = self.vectors[ours], rescaled
-        overlap = _whitener(a).T @ (a.T @ b) @ _whitener(b)
-        if overlap.size == 0:
-            return 0.0
-        cosines = np.minimum(np.linalg.svd(overlap, compute_uv=False), 1)
-        return float(np.sqrt(np.mean(np.arccos(cosines) ** 2)))
+    def angle_from(self, old: "Subspace", variances: Floats) -> float:
+        """The θ whose sin² θ is the share of these factors' variance outside the old span.
+
+        That is the mean sin² of the principal angles, weighted by the variance along each, so a
+        faint factor counts for little. It is taken on the symbols that both have, in this scale.
+        """
+        ours, theirs = self._shared_with(old)
+        factors = self.vectors[ours] * np.sqrt(variances)
+        span = old.vectors[theirs] * (old.scale[theirs] / self.scale[ours])[:, None]
+        total = float(np.einsum("nk,nk->", factors, factors))
+        inside = float(((_whitener(span).T @ (span.T @ factors)) ** 2).sum())
+        return math.acos(math.sqrt(min(inside / total, 1))) if total > 0 else 0.0
 
     def _shared_with(self, other: "Subspace") -> tuple[list[int] | slice, list[int] | slice]:
         if self.symbols is other.symbols or self.symbols == other.symbols:

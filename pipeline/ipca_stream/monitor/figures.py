@@ -23,7 +23,7 @@ def figures(history: History) -> Json:
         "bars": ledger.bars,
         "span": history.span,
         "daily": history.daily,
-        "symbols": list(ledger.names),
+        "symbols": ledger.names,
         "model": model and _model(model),
         "refits": _refits(history.points()),
         "refit_count": history.refits,

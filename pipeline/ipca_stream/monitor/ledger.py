@@ -22,10 +22,11 @@ class Ledger:
     """
 
     def __init__(self) -> None:
-        self.names: Sequence[str] = ()
+        self.names: list[str] = []  # sorted
         self.bars = 0
         self._columns: dict[str, int] = {}
-        self._places: Ints = np.empty(0, np.int64)  # the column of each of `names`
+        self._given: Sequence[str] = ()
+        self._places = self._sorted_places = self._columns_of(())
         self._paths: Cells = np.zeros((3, PATH_POINTS, 0), np.float32)
         self._stamps = np.zeros(PATH_POINTS, np.int64)
         self._step = 1
@@ -33,7 +34,7 @@ class Ledger:
         self._newest_row = 0
 
     def add(self, bars: Bars, stamps: Ints, bars_per_row: int) -> None:
-        if bars.names is not self.names:
+        if bars.names is not self._given:
             self._make_room(bars.names)
         numbers = self.bars + np.arange(len(bars))
         self.bars += len(bars)
@@ -72,14 +73,14 @@ class Ledger:
 
     def busiest(self, count: int) -> list[str]:
         """The symbols that moved in most of the recent rows."""
-        moves = (self._recent[0] != 0).sum(axis=0, dtype=np.int16)[self._places]
+        moves = (self._recent[0] != 0).sum(axis=0, dtype=np.int16)[self._sorted_places]
         # Coarse grades, so that the choice does not change with every bar.
         grades = np.ceil(4 * moves / moves.max(initial=1))
         return [self.names[place] for place in np.argsort(-grades, kind="stable")[:count]]
 
     def recent(self, symbols: Sequence[str]) -> Floats:
         """(2, rows, symbols): returns and residuals, in no order, where any of them moved."""
-        cells = self._recent[:, :, [self._columns[symbol] for symbol in symbols]]
+        cells = self._recent[:, :, self._columns_of(symbols)]
         return cells[:, cells[0].any(axis=1)].astype(np.float64)
 
     def _make_room(self, names: Sequence[str]) -> None:
@@ -92,8 +93,11 @@ class Ledger:
             self._columns = {name: column for column, name in enumerate(stayers)}
         for name in newcomers:
             self._columns[name] = len(self._columns)
-        self.names = names
-        self._places = np.array([self._columns[name] for name in names], np.int64)
+        self._given, self.names = names, sorted(names)
+        self._places, self._sorted_places = self._columns_of(names), self._columns_of(self.names)
+
+    def _columns_of(self, names: Sequence[str]) -> Ints:
+        return np.array([self._columns[name] for name in names], np.int64)
 
     def _double_step(self) -> None:
         half = PATH_POINTS // 2

@@ -35,7 +35,7 @@ _DRIFT = {
     "residual_share": ("residual_share_ratio", "Share of a row that other symbols do not explain."),
     "leftover_factor": ("leftover_factor_ratio", "Strongest factor in the residuals; chance is 1."),
 }
-_ANGLE = "Root mean square principal angle between the factors and earlier ones."
+_ANGLE = "Variance-weighted principal angle between the factors and earlier ones."
 
 
 class Reading(NamedTuple):

@@ -58,7 +58,7 @@ function showTiles({ model, correlation, k_changes }, ...more) {
   const tiles = [
     ["Factors removed (k)", number(model?.k), model ? kNote : "warming up", capped ? "warn" : ""],
     ["Variance explained", percent(model?.heldout[model.k]), "on bars the model had not seen"],
-    ["The market's share", percent(model?.spectrum[0]), "of variance, in the first component"],
+    ["The market's share", percent(model?.spectrum[0]), "of all the variance"],
     [
       "Correlation, before and after",
       sizes ? sizes.join(" → ") : NOTHING,
