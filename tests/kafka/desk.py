@@ -117,6 +117,10 @@ class Process:
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
 
+    def resident_mib(self):
+        shown = subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.child.pid)])
+        return round(int(shown) / 1024, 1)
+
     def stop(self, number=signal.SIGTERM):
         self.child.send_signal(number)
         return self.child.wait(60)

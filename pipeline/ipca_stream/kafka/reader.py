@@ -1,10 +1,11 @@
 """Reads partitions from offsets that we track ourselves."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from ipca_stream.kafka.clients import PATIENCE, BrokerError, Setback, make
 from ipca_stream.kafka.topics import Place
@@ -48,6 +49,7 @@ class Reader:
         own = _PROPERTIES | {"group.id": universe.group}  # it never joins, and never commits
         self._consumer = make(Consumer, universe.settings, own)
         self._reading: set[Place] = set()
+        self._known: set[str] = set()
         self._only_topic: str | None = None
 
     def close(self) -> None:
@@ -58,6 +60,10 @@ class Reader:
             self._consumer.incremental_assign([TopicPartition(*x, at) for x, at in offsets.items()])
             self._reading |= offsets.keys()
             topics = {topic for topic, _ in self._reading}
+            for topic in topics - self._known:
+                with suppress(KafkaException):  # or librdkafka takes a second to look it up
+                    self._consumer.list_topics(topic, timeout=1)
+            self._known |= topics
             self._only_topic = topics.pop() if len(topics) == 1 else None
 
     def stop(self, *places: Place) -> None:

@@ -1,0 +1,47 @@
+"""The long form of the trials: after each, the committed output must equal a replay."""
+
+import argparse
+import signal
+import time
+
+from tests.brokers import cluster
+from tests.kafka import trials
+
+TAKEOVER_LIMIT = 10  # seconds
+
+
+def freeze(brokers, _):
+    seen = trials.freeze(brokers, rounds=4)
+    assert max(seen["seconds to the standby's first bar"]) < TAKEOVER_LIMIT, seen
+    return seen
+
+
+TRIALS = {
+    "kills": lambda brokers, given: trials.kills(brokers, 50, given.seed),
+    "freeze": freeze,
+    "broker-restart": lambda brokers, _: trials.broker_deaths(brokers, [0, 0, 0]),
+    "one-of-three": lambda brokers, _: trials.broker_deaths(brokers, [0, 1, 2]),
+    "universes": lambda brokers, given: trials.universes(brokers, 10, given.seed),
+    "poison": lambda brokers, given: trials.poison(brokers, 5000, 9, given.seed),
+    "soak": lambda brokers, given: trials.soak(brokers, given.minutes),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/chaos", description=__doc__)
+    parser.add_argument("trials", nargs="*", help=f"of {', '.join(TRIALS)}; unset: all but soak")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--minutes", type=float, default=30, help="of the soak")
+    given = parser.parse_args()
+    if unknown := set(given.trials) - set(TRIALS):
+        parser.error(f"there is no trial named {unknown.pop()}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that brokers are stopped
+    for name in given.trials or [name for name in TRIALS if name != "soak"]:
+        began = time.monotonic()
+        with cluster(3 if name == "one-of-three" else 1) as brokers:
+            seen = TRIALS[name](brokers, given)
+        print(f"{name}: equal to a replay, in {time.monotonic() - began:.0f} s: {seen}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
