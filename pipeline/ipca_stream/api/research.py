@@ -1,0 +1,80 @@
+"""The research tools, on files, frames or a plain matrix of returns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ipca_stream.api.replay import bar_returns, replay
+from ipca_stream.arrays import Floats
+from ipca_stream.compiled import one_blas_thread
+from ipca_stream.files.reader import Sources, read_ticks
+from ipca_stream.research import MOST_RETURNS
+from ipca_stream.research.evaluation import Evaluation, choose_models, evaluate_filter
+from ipca_stream.research.history import History, learning_rows, return_matrix
+from ipca_stream.research.selection import Selection, select
+from ipca_stream.settings import Settings
+from ipca_stream.settings.values import duration_text, nanoseconds, require
+
+
+def select_k(
+    data: Sources | Floats, settings: Settings | None = None, **overrides: object
+) -> Selection:
+    """The raw, de-diagonalised and held-out R² for each k, and the k that they choose.
+
+    `data` is anything that `replay` reads, or a numpy matrix of log returns: one row a bar, one
+    column a symbol, NaN for no trade.
+    """
+    settings = (settings or Settings()).updated(overrides)
+    if isinstance(data, np.ndarray):
+        return select(return_matrix(data, settings), settings)
+    reader = read_ticks(data, settings)
+    frame = bar_returns(reader, reader.settings)
+    bar, notes = reader.settings.bar_ns, list(reader.notes)
+    bars_per_row = max(1, -(-nanoseconds(settings.learn_every) // bar))
+    if bars_per_row > 1:
+        length = duration_text(bars_per_row * bar)
+        notes.append(f"Bars are summed to rows of {length}, as the filter does for learning.")
+    selection = select(
+        learning_rows(frame, bars_per_row * bar if bars_per_row > 1 else 1), settings
+    )
+    return replace(selection, notes=notes + selection.notes)
+
+
+def evaluate(
+    data: Sources | Floats,
+    settings: Settings | None = None,
+    *,
+    ks: Sequence[int] | None = None,
+    models: Sequence[str] | None = None,
+    max_returns: int = MOST_RETURNS,
+    **overrides: object,
+) -> Evaluation:
+    """Tests, walk-forward, whether the filter's residuals forecast better than raw returns.
+
+    `data` is as for `select_k`. `ks` are the fixed k to try beside the filter's own (by default
+    1, 2, 4, … 32). `models` are among ridge, river and esn; ridge always runs. Only the last
+    `max_returns` returns are forecast.
+    """
+    settings = (settings or Settings()).updated(overrides)
+    names, notes = choose_models(models)
+    require(max_returns > 0, "max_returns", max_returns, "positive")
+    for k in ks or ():
+        settings.updated({"k": k})  # refuses a bad k before the work starts
+    if isinstance(data, np.ndarray):
+        matrix = return_matrix(data, settings)
+        history = History.from_matrix(matrix, settings)
+    else:
+        reader = read_ticks(data, settings)
+        history = History.from_replay(replay(reader, reader.settings))
+        settings, notes = reader.settings, [*reader.notes, *notes]
+
+    def residuals_at(k: int) -> Floats:
+        fixed = settings.updated({"k": k})
+        if isinstance(data, np.ndarray):
+            return History.from_matrix(matrix, fixed).residual
+        return replay(read_ticks(data, fixed), fixed)["residual"].to_numpy()
+
+    with one_blas_thread:
+        result = evaluate_filter(history, residuals_at, settings.k_max, ks, names, max_returns)
+    return replace(result, notes=notes + result.notes)

@@ -1,0 +1,39 @@
+"""The arguments and the output files that `select-k` and `evaluate` have in common."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ipca_stream.atomic import atomic_path
+from ipca_stream.errors import IpcaError
+
+Files = Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")]
+Out = Annotated[Path | None, typer.Option(help="Save the table: .csv, .parquet or .jsonl.")]
+Chart = Annotated[Path | None, typer.Option(help="Save the charts as one offline .html file.")]
+
+
+@contextmanager
+def saving(
+    files: list[str], out: Path | None, chart: Path | None
+) -> Iterator[Callable[[object, Callable[[], str]], None]]:
+    """Checks both paths before the work starts. Gives a function of the table and the page."""
+    from ipca_stream.files.sources import refuse_overwriting
+    from ipca_stream.files.writers import table_writer
+
+    refuse_overwriting(files, [out, chart])
+    if chart and chart.suffix.lower() not in (".html", ".htm"):
+        raise IpcaError(f"{chart}: the name of the chart must end in .html")
+    with ExitStack() as stack:
+        write = stack.enter_context(table_writer(out)) if out else None
+        draft = stack.enter_context(atomic_path(chart)) if chart else None
+
+        def save(table: object, page: Callable[[], str]) -> None:
+            if write:
+                write(table)
+            if draft:
+                draft.write_text(page(), encoding="utf-8")
+
+        yield save
