@@ -1,24 +1,111 @@
 """`ipca-stream replay`: the engine over files."""
 
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ipca_stream.atomic import atomic_path
 from ipca_stream.cli.options import with_settings
+from ipca_stream.errors import StateError
 from ipca_stream.settings import Settings
 from ipca_stream.settings.files import ColumnSettings, FileSettings
 from ipca_stream.settings.market import MarketSettings
 from ipca_stream.settings.model import ModelSettings
+
+if TYPE_CHECKING:
+    from ipca_stream.engine import Engine
 
 
 @with_settings(ColumnSettings, FileSettings, MarketSettings, ModelSettings)
 def replay(
     settings: Settings,
     files: Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")],
-    out: Annotated[Path, typer.Option(help="Where the residuals go.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The residuals, as .parquet, .csv or .jsonl.")
+    ] = None,
+    model_out: Annotated[
+        Path | None, typer.Option(help="A table of refits: k, curves, eigenvalues and drift.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Charts, in one HTML file.")] = None,
+    save_state: Annotated[Path | None, typer.Option(help="Save the final state here.")] = None,
+    load_state: Annotated[Path | None, typer.Option(help="Go on from this saved state.")] = None,
 ) -> None:
     """Filter historical ticks from files."""
-    from ipca_stream.api import replay
+    began = time.monotonic()
+    from ipca_stream.api.replay import outputs, require_sound_ticks
+    from ipca_stream.cli.replay_summary import Summary
+    from ipca_stream.files.reader import read_ticks
+    from ipca_stream.files.sources import refuse_overwriting
+    from ipca_stream.files.tables import model_table, residual_table
+    from ipca_stream.files.writers import table_writer
 
-    replay.replay(files, settings).write_parquet(out)
+    refuse_overwriting(files, [out, model_out, report, save_state or load_state])
+    if load_state and save_state:
+        refuse_overwriting([load_state], [out, model_out, report])
+    events, summary = bool(model_out or report), Summary()
+    with ExitStack() as stack:
+        # Every path is checked before the work. The state lands last, so no rerun skips bars.
+        state_draft, report_draft = (
+            x and stack.enter_context(atomic_path(x)) for x in (save_state, report)
+        )
+        write_models, write_bars = (
+            x and stack.enter_context(table_writer(x)) for x in (model_out, out)
+        )
+        engine = _loaded(load_state, settings, events) if load_state else None
+        reader = read_ticks(
+            files, engine.settings if engine else settings, stack.enter_context(_progress_bar())
+        )
+        batches = reader.batches()  # these load while the engine's libraries do
+        from ipca_stream.engine import Engine
+
+        engine = engine or Engine(reader.settings, events)
+        if report:
+            from ipca_stream.monitor.report import Report
+
+            charts = Report(
+                ", ".join(Path(name).name for name in files[:3]) + "…" * (len(files) > 3)
+            )
+        for output in outputs(engine, batches):
+            summary.add(output.bars)
+            if write_bars:
+                write_bars(residual_table(output.bars))
+            if write_models:
+                write_models(model_table(output.events))
+            if report:
+                charts.add(output)
+        require_sound_ticks(engine, reader)
+        if report_draft:
+            report_draft.write_text(charts.html(), encoding="utf-8")
+        if state_draft:
+            state_draft.write_bytes(engine.to_bytes())
+    written = [path for path in (out, model_out, report, save_state) if path]
+    typer.echo(summary.text(engine, reader.notes, written, time.monotonic() - began))
+
+
+def _loaded(path: Path, settings: Settings, events: bool) -> "Engine":
+    from ipca_stream.engine import Engine
+
+    try:
+        return Engine.from_bytes(path.read_bytes(), settings, events=events)
+    except OSError as error:
+        raise StateError(f"{path}: cannot be read: {error.strerror}") from None
+    except StateError as error:
+        raise StateError(f"{path}: {error}") from None
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Opening", total=1)
+        yield lambda stage, done: bar.update(task, description=stage, completed=min(done, 0.999))

@@ -1,50 +1,153 @@
 """The one reader: any tick files or frames in, time-ordered batches out."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
-import numpy as np
-import polars as pl
-
-from ipca_stream.market.ticks import NO_TIME, Kind, Ticks
+from ipca_stream.errors import InputError
+from ipca_stream.files.ahead import ahead, read_ahead
+from ipca_stream.files.decoder import FAULTS_SHOWN, Decoder
+from ipca_stream.files.layout import find_layout
+from ipca_stream.files.mixups import Mixups
+from ipca_stream.files.ordering import WINDOW, Loader, SharedNames, Sorter
+from ipca_stream.files.row_groups import ordered_row_groups
+from ipca_stream.files.sources import Sources as Sources
+from ipca_stream.files.sources import expand, open_table
+from ipca_stream.files.spacing import spacing
+from ipca_stream.files.table import listed
+from ipca_stream.market.ticks import Ticks
 from ipca_stream.settings import Settings
-from ipca_stream.settings.values import DAY, MINUTE, duration_text
+from ipca_stream.settings.values import MINUTE, duration_text
 
-Sources = Any  # a path, glob, folder, polars or pandas frame, or a list of them
+Progress = Callable[[str, float], None]  # a stage, and the share of it that is done
+_AHEAD = 8 << 20  # ticks decoded before their turn
 
 
 class TickReader:
-    """Iterate for `Ticks` in time order; equal stamps keep the order of their files and rows."""
+    """Iterate for `Ticks` in time order; equal stamps keep the order of their files and rows.
 
-    def __init__(self, sources: Sources, settings: Settings) -> None:
-        frames = []
-        for source in sources if isinstance(sources, list | tuple) else [sources]:
-            if isinstance(source, pl.DataFrame):
-                frames.append(source)
-            elif Path(source).suffix == ".parquet":
-                frames.append(pl.read_parquet(source))
-            else:
-                frames.append(pl.read_csv(source, try_parse_dates=True))
-        frame = pl.concat(frames).sort("ts", maintain_order=True)
-        names = frame["symbol"].drop_nulls().unique().sort().to_list()
-        kind = Kind.PRICE if "price" in frame.columns else Kind.RETURN
-        self._ticks = Ticks(
-            frame["ts"].dt.epoch("ns").fill_null(NO_TIME).to_numpy(),
-            frame["symbol"].cast(pl.Enum(names)).to_physical().cast(pl.Int32).to_numpy(),
-            names,
-            frame[kind.name.lower()].cast(pl.Float64).to_numpy(),
-            kind,
-        )
-        self.notes: list[str] = []
-        self.settings = settings
-        step = int(np.diff(np.unique(self._ticks.ts)).min(initial=DAY))
-        if settings.bar is None and step > MINUTE:
-            self.settings = settings.updated({"bar": duration_text(step)})
+    Bad ticks stay in, for the engine to count. Whatever is ambiguous is refused on construction,
+    which for all but ordered Parquet is also when the input is read.
+    """
+
+    def __init__(self, sources: Sources, settings: Settings, progress: Progress | None) -> None:
+        self._progress = progress or (lambda stage, done: None)
+        self._notes: list[str] = []
+        self._own_order = cache(_date_order_in)
+        self._decoders = list(self._open(expand(sources), settings))
+        self._names = SharedNames()
+        groups = ordered_row_groups(self._decoders, settings)
+        self._loaders: Sequence[Loader] = self._sort() if groups is None else groups
+        largest = max(len(group.rows) for group in groups) if groups else 4 * WINDOW
+        self._depth = min(max(_AHEAD // largest, 2), 64)
+        if not self._loaders:
+            raise InputError(
+                f"{_named([x.table.name for x in self._decoders])}: there are no ticks"
+            )
+        self.settings = settings if settings.bar else self._with_own_bar(settings)
 
     def __iter__(self) -> Iterator[Ticks]:
-        yield self._ticks
+        """The batches share one list of names, which only grows."""
+        return map(self._names.adopt, self.batches())
+
+    def batches(self) -> Iterator[Ticks]:
+        """The same, but each batch may have its own names. Loading starts with this call."""
+        loaded = ahead(self._loaders, 2, self._depth)
+
+        def counted() -> Iterator[Ticks]:
+            for done, ticks in enumerate(loaded, 1):
+                if len(ticks):
+                    yield ticks
+                self._progress("Filtering", done / len(self._loaders))
+
+        return counted()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was read as what, and where the bad ticks are. Complete after the last batch."""
+        readings = defaultdict(list)
+        for decoder in self._decoders:
+            readings[decoder.describe()].append(decoder)
+        notes = [_reading(how, decoders) for how, decoders in readings.items()]
+        if len(notes) > 10:
+            notes[9:] = [f"{len(notes) - 9:,} more layouts were read."]
+        count, first = self.faults
+        if count > len(first):
+            first.append(f"In all, {count:,} ticks are bad.")
+        return notes + self._notes + first
+
+    @property
+    def faults(self) -> tuple[int, list[str]]:
+        """How many bad ticks were met, and the first of them, located."""
+        found = [x.faults[row] for x in self._decoders for row in sorted(x.faults)]
+        return sum(x.count for x in found), [y for x in found for y in x.first][:FAULTS_SHOWN]
+
+    def _open(self, sources: Sequence[object], settings: Settings) -> Iterator[Decoder]:
+        empty = []
+        for number, source in enumerate(sources, 1):
+            table = open_table(source, number, settings)
+            if table.columns:
+                layout = find_layout(table, settings.columns)
+                yield Decoder(table, layout, settings, self._date_order)
+            else:
+                empty.append(table.name)
+            self._progress("Opening", number / len(sources))
+        if len(empty) == len(sources):
+            raise InputError(f"{_named(empty)}: empty; there are no ticks")
+        if empty:
+            self._notes.append(f"Empty: {_named(empty)}.")
+
+    def _sort(self) -> list[Loader]:
+        sorter, mixups, decoders = Sorter(self._names), Mixups(), self._decoders
+        chunks = (
+            (number, chunk)
+            for number, decoder in enumerate(decoders)
+            for chunk in decoder.table.chunks(decoder.layout.wanted)
+        )
+        for number, chunk in read_ahead(chunks):
+            ticks = decoders[number].decode(chunk)
+            mixups.look_at(decoders[number], ticks)
+            sorter.add(ticks)
+            self._progress("Reading", (number + chunk.done) / len(decoders))
+        mixups.compare_files()
+        return sorter.windows()
+
+    def _date_order(self, decoder: Decoder) -> str | None:
+        """What the table's own dates show, or else what all the other tables agree on."""
+        if own := self._own_order(decoder):
+            return own
+        orders = {self._own_order(other) for other in self._decoders} - {None}
+        return orders.pop() if len(orders) == 1 else None
+
+    def _with_own_bar(self, settings: Settings) -> Settings:
+        ends = dict.fromkeys([self._loaders[0], self._loaders[-1]])
+        step = min(filter(None, (spacing(load()) for load in ends)), default=MINUTE)
+        if step == MINUTE:
+            return settings
+        bar = duration_text(step)
+        self._notes.append(f"The data is coarser than a minute, so it sets the bar: {bar}.")
+        return settings.updated({"bar": bar})
 
 
-def read_ticks(sources: Sources, settings: Settings) -> TickReader:
-    return TickReader(sources, settings)
+def read_ticks(
+    sources: Sources, settings: Settings, progress: Progress | None = None
+) -> TickReader:
+    return TickReader(sources, settings, progress)
+
+
+def _date_order_in(decoder: Decoder) -> str | None:
+    from ipca_stream.files.stamps import date_order_in
+
+    name, table = decoder.layout.ts[0], decoder.table
+    chunks = table.chunks([name]) if name in decoder.layout.wanted else ()
+    return next(filter(None, (date_order_in(chunk.cells[name]) for chunk in chunks)), None)
+
+
+def _reading(how: str, decoders: Sequence[Decoder]) -> str:
+    named = [x.layout.symbols[0] for x in decoders if not x.layout.symbol and not x.layout.wide]
+    how = how.replace("file's name", f"file's name ({listed([*dict.fromkeys(named)], 4)})", 1)
+    return f"Read {_named([x.table.name for x in decoders])}: {how}."
+
+
+def _named(tables: Sequence[str]) -> str:
+    return tables[0] + (f" and {len(tables) - 1:,} more" if tables[1:] else "")

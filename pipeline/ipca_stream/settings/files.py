@@ -1,8 +1,10 @@
 """Settings that say how ticks are laid out."""
 
+import io
 from dataclasses import dataclass
+from typing import Literal
 
-from ipca_stream.settings.values import setting
+from ipca_stream.settings.values import require, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,10 +14,24 @@ class ColumnSettings:
     )
 
     def __post_init__(self) -> None:
-        pass
+        roles = ("ts", "symbol", "price", "return", "bid", "ask")
+        for role in self.columns:
+            require(role in roles, "a key of columns", role, f"one of {', '.join(roles)}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileSettings:
+    encoding: str = setting("utf-8", "Encoding of text files, such as cp1252 or utf-16.")
+    date_order: Literal["auto", "dmy", "mdy"] = setting(
+        "auto", "Whether 03/04/2025 starts with the day or the month."
+    )
+    decimal: Literal["auto", "point", "comma"] = setting("auto", "The decimal mark in text.")
+    repeated_hour: Literal["stop", "first", "second", "reject"] = setting(
+        "stop", "What to make of a local time that occurs twice, when the clocks go back."
+    )
+
     def __post_init__(self) -> None:
-        pass
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            require(False, "encoding", self.encoding, "a name like utf-8, cp1252 or utf-16")

@@ -1,0 +1,70 @@
+"""The closing words of a replay, which account for every tick."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ipca_stream.market.ticks import Outcome
+from ipca_stream.model.status import STATUS_NAMES
+
+if TYPE_CHECKING:
+    from ipca_stream.engine import Engine
+    from ipca_stream.output import Bars
+
+_FATES = {
+    Outcome.BEFORE_STATE: "before the loaded state",
+    Outcome.UNLISTED: "not in --symbols",
+    Outcome.OUT_OF_HOURS: "out of hours",
+    Outcome.BAD_STAMP: "with a bad stamp",
+    Outcome.BAD_SYMBOL: "with a bad symbol",
+    Outcome.BAD_PRICE: "with a bad price",
+    Outcome.BAD_RETURN: "with a bad return",
+    Outcome.SYMBOL_LIMIT: "past --max-symbols",
+}
+
+
+class Summary:
+    def __init__(self) -> None:
+        self._bars = 0
+        self._ends: list[int] = []  # of the first bar and the last
+        self._rows = np.zeros(len(STATUS_NAMES), np.int64)
+        self._symbols: set[str] = set()
+
+    def add(self, bars: "Bars") -> None:
+        if len(bars):
+            self._bars += len(bars)
+            self._ends = [(self._ends or bars.ts)[0], bars.ts[-1]]
+            self._rows += np.bincount(bars.status, minlength=len(STATUS_NAMES))
+            seen = np.flatnonzero(np.bincount(bars.symbol)).tolist()
+            self._symbols.update(map(bars.names.__getitem__, seen))
+
+    def text(
+        self, engine: "Engine", notes: Sequence[str], written: Sequence[Path], seconds: float
+    ) -> str:
+        fates = [_FATES.get(x, x.name.lower().replace("_", " ")) for x in Outcome]
+        span = ", ending from " + " to ".join(map(_time, self._ends)) if self._ends else ""
+        model = engine.model
+        table = {
+            "ticks": _tally(engine.counts.tolist(), fates),
+            "bars": f"{self._bars:,} of {engine.settings.bar}{span}",
+            "symbols": f"{len(self._symbols):,}",
+            "rows": _tally(self._rows.tolist(), STATUS_NAMES),
+            "k": f"{model.k}, after refit {model.number:,}" if model else "no model yet",
+            "wrote": ", ".join(map(str, written)) or "nothing; --out saves the residuals",
+            "time": f"{seconds:.1f} s",
+        }
+        rows = [f"  {name:<8} {value}" for name, value in table.items()]
+        return "\n".join([*notes, "", *rows, "", *engine.advice()]).rstrip()
+
+
+def _tally(counts: Sequence[int], names: Sequence[str]) -> str:
+    parts = [f"{count:,} {name}" for count, name in zip(counts, names, strict=True) if count]
+    return f"{sum(counts):,}: {', '.join(parts)}" if parts else "0"
+
+
+def _time(ts: int) -> str:
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(ts) // 1000)
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

@@ -1,0 +1,130 @@
+"""Putting ticks in time order without holding them all in memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from tempfile import SpooledTemporaryFile, gettempdir
+from threading import Lock
+from weakref import finalize
+
+import numpy as np
+
+from ipca_stream.arrays import Ints
+from ipca_stream.errors import IpcaError
+from ipca_stream.files.decoder import taken
+from ipca_stream.market.ticks import NO_TIME, Kind, Ticks
+
+Loader = Callable[[], Ticks]
+RUN = 1 << 20  # ticks sorted at a time
+WINDOW = 1 << 18  # ticks merged at a time, roughly
+IN_MEMORY = 128 << 20  # bytes; the rest goes to a temporary file
+_STRIDE = 256  # one stamp in this many stays in memory, to find a window's place in a run
+_TICK = np.dtype([("ts", "i8"), ("value", "f8"), ("symbol", "i4"), ("kind", "u1")], align=True)
+
+
+def in_time_order(ticks: Ticks) -> Ticks:
+    is_ordered = not (ticks.ts[1:] < ticks.ts[:-1]).any()
+    return ticks if is_ordered else taken(ticks, np.argsort(ticks.ts, kind="stable"))
+
+
+class SharedNames:
+    """One list of names for batches that each came with their own."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._places: dict[str, int] = {}
+
+    def adopt(self, ticks: Ticks) -> Ticks:
+        if ticks.names is self.names:
+            return ticks
+        for name in ticks.names:
+            if name not in self._places:
+                self._places[name] = len(self.names)
+                self.names.append(name)
+        places = np.array([*map(self._places.__getitem__, ticks.names), -1], np.int32)
+        return replace(ticks, symbol=places.take(ticks.symbol), names=self.names)
+
+
+@dataclass(frozen=True, slots=True)
+class _Run:
+    start: int  # in the store, counted in ticks
+    length: int
+    marks: Ints  # every `_STRIDE`th stamp, and the last
+
+
+class Sorter:
+    """An external merge sort: sorted runs go to a store, and come back a stretch of time at once.
+
+    It is stable, so equal stamps stay in the order in which they were added.
+    """
+
+    def __init__(self, names: SharedNames) -> None:
+        self._names = names
+        self._store = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 (it lives as long as we do)
+        finalize(self, self._store.close)
+        self._lock = Lock()
+        self._waiting: list[np.ndarray] = []
+        self._runs: list[_Run] = []
+        self._added = self._stored = 0
+
+    def add(self, ticks: Ticks) -> None:
+        records = np.empty(len(ticks), _TICK)
+        records["ts"], records["value"], records["kind"] = ticks.ts, ticks.value, ticks.kind
+        records["symbol"] = self._names.adopt(ticks).symbol
+        self._waiting.append(records)
+        self._added += len(records)
+        if self._added - self._stored >= RUN:
+            self._write_run()
+
+    def windows(self) -> list[Loader]:
+        """Each loads one stretch of time, in order."""
+        self._write_run()
+        if not self._runs:
+            return []
+        marks = np.sort(np.concatenate([run.marks for run in self._runs]))
+        # A read brings up to a stride too many from each run, so windows grow with the runs.
+        step = max(WINDOW // _STRIDE, min(4 * len(self._runs), 4 * RUN // _STRIDE), 1)
+        edges = np.unique([NO_TIME, *marks[step::step], np.iinfo(np.int64).max]).tolist()
+        return [partial(self._window, *span) for span in pairwise(edges)]
+
+    def _write_run(self) -> None:
+        if self._added == self._stored:
+            return
+        records, self._waiting = _sorted(self._waiting), []
+        marks = np.append(records["ts"][::_STRIDE], records["ts"][-1])
+        self._runs.append(_Run(self._stored, len(records), marks))
+        self._stored = self._added
+        try:
+            self._store.write(records.data)
+            self._store.flush()
+        except OSError as error:
+            raise IpcaError(
+                f"{gettempdir()}: cannot sort the ticks there: {error.strerror}; "
+                f"set TMPDIR to a folder with room for {_TICK.itemsize} bytes a tick"
+            ) from None
+
+    def _window(self, since: int, until: int) -> Ticks:
+        parts = [np.empty(0, _TICK)]
+        for run in self._runs:
+            if run.marks[0] >= until or run.marks[-1] < since:
+                continue
+            first, last = (np.searchsorted(run.marks, [since, until]) - (1, 0)) * _STRIDE
+            first, last = max(first, 0), min(last, run.length)
+            with self._lock:
+                self._store.seek((run.start + first) * _TICK.itemsize)
+                records = np.frombuffer(self._store.read((last - first) * _TICK.itemsize), _TICK)
+            parts.append(records[slice(*np.searchsorted(records["ts"], [since, until]))])
+        records = _sorted(parts)
+        ts, value, symbol, kinds = (records[name].copy() for name in _TICK.names or ())
+        kind = Kind(kinds[0]) if len(kinds) and kinds.min() == kinds.max() else kinds
+        return Ticks(ts, symbol, self._names.names, value, kind)
+
+
+def _sorted(parts: Sequence[np.ndarray]) -> np.ndarray:
+    # As plain bytes, since numpy copies records field by field.
+    plain = np.concatenate([part.view(f"V{_TICK.itemsize}") for part in parts])
+    ts = plain.view(_TICK)["ts"].copy()
+    if (ts[1:] < ts[:-1]).any():
+        plain = plain.take(np.argsort(ts, kind="stable"))
+    return plain.view(_TICK)

@@ -1,0 +1,67 @@
+"""Parquet whose own statistics show it to be in time order needs no sorting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from ipca_stream.errors import InputError
+from ipca_stream.files.columnar import ParquetTable
+from ipca_stream.files.decoder import NANOSECONDS, Decoder
+from ipca_stream.files.ordering import in_time_order
+from ipca_stream.market.ticks import EARLIEST, LATEST, NO_TIME, Ticks, epoch_nanoseconds
+from ipca_stream.settings import Settings
+
+_LARGEST = 2 << 20  # rows; a larger group is read in parts, by way of the sorter
+
+
+@dataclass(frozen=True, slots=True)
+class RowGroup:
+    decoder: Decoder
+    table: ParquetTable
+    number: int
+    rows: range
+    first: int
+    last: int
+
+    def __call__(self) -> Ticks:
+        chunk = self.table.row_group(self.number, self.rows, self.decoder.layout.wanted)
+        ticks = in_time_order(self.decoder.decode(chunk))
+        stamps = ticks.ts[np.searchsorted(ticks.ts, NO_TIME, "right") :]
+        if len(stamps) and not self.first <= stamps[0] <= stamps[-1] <= self.last:
+            raise InputError(f"{self.table.name}: its statistics are wrong; write it again")
+        return ticks
+
+
+def ordered_row_groups(decoders: Sequence[Decoder], settings: Settings) -> list[RowGroup] | None:
+    """None unless the groups follow each other in time, in some order of the files."""
+    groups = []
+    for decoder in decoders:
+        table, layout = decoder.table, decoder.layout
+        is_simple = layout.symbol and len(layout.ts) == 1 and layout.ts[0] in layout.wanted
+        if not (isinstance(table, ParquetTable) and is_simple):
+            return None
+        kind = table.schema.field(layout.ts[0]).type
+        for number, rows, raw in table.row_groups(layout.ts[0]):
+            span = raw and _span(*raw, kind, settings)
+            if span is None or len(rows) > _LARGEST:
+                return None
+            groups.append(RowGroup(decoder, table, number, rows, *span))
+    order = sorted(range(len(groups)), key=lambda at: groups[at].first)
+    if all((groups[a].last, a) < (groups[b].first, b) for a, b in pairwise(order)):
+        return [groups[at] for at in order]
+    return None
+
+
+def _span(low: int, high: int, kind: pa.DataType, settings: Settings) -> tuple[int, int] | None:
+    if isinstance(kind, pa.TimestampType) and kind.unit != "s":  # those are stored as ms
+        if not kind.tz and (settings.timezone or settings.calendar):
+            return None
+        low, high = low * NANOSECONDS[kind.unit], high * NANOSECONDS[kind.unit]
+    elif kind == pa.int64() and len(str(low)) == len(str(high)) in (10, 13, 16, 19):
+        low, high = epoch_nanoseconds(np.array([low, high])).tolist()
+    else:
+        return None
+    return (low, high) if EARLIEST <= low <= high < LATEST else None

@@ -1,0 +1,101 @@
+"""What every kind of source looks like to the reader: named columns, read in chunks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, Protocol
+
+from ipca_stream.arrays import Flags, Ints
+
+Cells = Any  # one column of a chunk: a polars Series or an Arrow array
+SAMPLE_ROWS = 100
+# What programs and spreadsheets write in a cell that has no value.
+BLANKS = ("", "-", "--", ".", "na", "n/a", "nan", "null", "none", "#n/a", "#n/a n/a", "<na>")
+
+
+class Holds(Enum):
+    STAMP = auto()  # a date, with or without a time of day
+    CLOCK = auto()  # a time of day alone
+    EPOCH = auto()  # a number that could be a stamp
+    NUMBER = auto()
+    TEXT = auto()
+    NOTHING = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    holds: Holds  # judging by the first rows
+    varies: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    cells: Mapping[str, Cells]
+    rows: range | Ints  # the row or line on which users find each value
+    done: float  # the share of the table that has been read
+    broken: Flags | None = None  # rows that do not fit the format
+
+
+class Table(Protocol):
+    name: str
+    path: Path | None
+    columns: Sequence[Column]
+    unit: str  # what `Chunk.rows` counts
+    flaw: str  # what is wrong with a broken row
+
+    def chunks(self, wanted: Sequence[str]) -> Iterator[Chunk]: ...
+
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SHAPES = re.compile(
+    rf"""(?P<STAMP>(?:\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d{{8}}(?=[ T-]+\d))(?:[ ,TD_-].*)?
+        |(?:[a-z]+,?\ )?(?:\d\d?[ -]?{_MONTH}[ ,-]*|{_MONTH}[ -]\d\d?[ ,-]+)\d\d.*
+        |\d{{4}}-\d\d)
+    |(?P<CLOCK>\d\d?:\d\d.*)
+    |(?P<EPOCH>(?:19|20)\d\d[01]\d[0-3]\d(?:\.0)?|\d{{9,19}}(?:\.\d+)?|\d\.\d+e\+?(?:0?9|1\d))
+    |(?P<NUMBER>[-+−(]?[$€£¥₹]?\s?[-−]?[.,]?\d[\d.,'\s]*(?:e[-+]?\d+)?[-)%$€£¥₹]?)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def holds_of(cell: str) -> Holds:
+    cell = cell.strip()
+    is_error = cell.startswith("#") and cell.endswith(("!", "?"))  # such as #REF!
+    if is_error or cell.lower() in BLANKS:
+        return Holds.NOTHING
+    found = _SHAPES.fullmatch(cell[:64])
+    return Holds[found.lastgroup or ""] if found else Holds.TEXT
+
+
+def text_column(name: str, sample: Iterable[str]) -> Column:
+    """A column that holds what most of its filled cells hold."""
+    distinct = list(dict.fromkeys(sample))
+    kinds = Counter(holds_of(cell) for cell in distinct[:9])
+    del kinds[Holds.NOTHING]
+    return Column(name, max(kinds, key=kinds.__getitem__, default=Holds.NOTHING), len(distinct) > 1)
+
+
+def listed(names: Sequence[str], limit: int = 8) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(printable, names[:limit])) + more
+
+
+def quoted(value: object) -> str:
+    return f'"{printable(str(value))}"'
+
+
+def printable(text: str) -> str:
+    """A file's own text, made short and harmless to a terminal."""
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:60])
+    return shown + "…" * (len(text) > 60)
+
+
+class UnclearCellError(Exception):
+    """A cell has more than one reading. The decoder adds its file, line and column."""
+
+    def __init__(self, place: int, value: object, cause: str) -> None:
+        self.place, self.value, self.cause = place, value, cause

@@ -1,0 +1,66 @@
+"""The names that vendors give their columns. Where order matters, the best comes first."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+# The exchange's own stamp is preferred to the time at which the vendor saw the tick.
+TIME = _words(
+    "ts timestamp datetime tsevent siptimestamp participanttimestamp tradetime transacttime "
+    "transactiontime eventtime exchangetime timeexchange time timem windowstart opentime "
+    "gmttime localtime utctime tsrecv epoch unix unixtime"
+)
+DATE = _words("date tradedate tradingdate datadate dlycaldt caldt pricedate day dt dates datum")
+CLOCK = (*TIME, "minute", "timeofday", "msofday", "timebarstart")
+SYMBOL = _words(
+    "symbol ticker sym symroot tickersymbol tradingsymbol rawsymbol tic ric instrument security "
+    "pair productid stock asset symbolid tscode code permno isin cusip sedol figi instrumentid "
+    "securityid secid name"
+)
+SUFFIX = "symsuffix"
+PRICE = _words(
+    "price last lastprice tradeprice lasttradeprice lasttradedprice ltp px lastpx pxlast prc "
+    "dlyprc prccd close closeprice closingprice closelast adjclose adjustedclose closeadj adjprice"
+)
+RETURN = _words("return returns ret logreturn logreturns logret dlyret")
+BID = _words("bid bidprice bidpx bestbid bestbidprice bidpx00 bidclose closebid")
+ASK = _words("ask askprice askpx bestask bestaskprice askpx00 askclose closeask offer ofr")
+LESSER_PRICE = _words("mid midprice settle settlement nav value")  # only if nothing else is there
+OTHER = _words(
+    "open high low openprice highprice lowprice adjopen adjhigh adjlow adjusted volume vol "
+    "adjvolume size qty quantity amount vwap turnover trades count openint oi dividends "
+    "stocksplits capitalgains bidsize asksize side action type exchange ex venue market currency "
+    "cond condition conditions trscond salecondition flags id tradeid isbuyermaker isbestmatch "
+    "per change"
+)
+FIELDS = frozenset(PRICE + RETURN + BID + ASK + LESSER_PRICE + OTHER)
+KNOWN = FIELDS | {*CLOCK, *DATE, *SYMBOL, SUFFIX}
+
+
+@lru_cache(maxsize=1 << 15)
+def key(name: str) -> str:
+    """A column's name without case, punctuation or a unit in brackets."""
+    plain = unicodedata.normalize("NFKC", name).lower()
+    return re.sub(r"(?<=.)[(\[].*[)\]]|[ _](?:usd|eur|gbp|utc|[mun]s)\s*$|[\W_]", "", plain)
+
+
+def is_unnamed(name: str) -> bool:
+    """True of the names that stand in for an empty header cell or a frame's index."""
+    return bool(re.fullmatch(r"column \d+|Unnamed: \d+|__index_level_\d+__|index|level_\d", name))
+
+
+def field_and_symbol(name: str) -> tuple[str, str] | None:
+    """The parts of a name like `AAPL.Close`, `close_AAPL` or `('Close', 'AAPL')`."""
+    if pair := re.fullmatch(r"\('(.*)', '(.*)'\)", name):
+        splits = [(pair[1], pair[2])]
+    else:
+        splits = [(name[: x.start()], name[x.end() :]) for x in re.finditer(r"[._ |]", name)]
+    either_way = splits + [(right, left) for left, right in splits]
+    found = [(field, symbol) for field, symbol in either_way if symbol and key(field) in FIELDS]
+    # Of `Close|LOW`, the field is the half that is not written like a ticker.
+    return max(found, key=lambda x: (not x[0].isupper(), len(x[0])), default=None)
