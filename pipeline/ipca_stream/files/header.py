@@ -39,14 +39,19 @@ def find_header(lines: Sequence[str], named: Collection[str]) -> Header:
         names = _padded([], max(map(len, rows[first:]), default=0))
         return Header(separator, names, numbered[first - 1][1] if first else 0, rows[first:])
 
-    def merit(at: int) -> tuple[bool, int, int]:
+    def merit(at: int) -> tuple[bool, bool, int, int]:
         keys = {key(cell) for cell in rows[at] if cell}
         has_time = any(x in CLOCK or x in DATE or x in named for x in keys)
-        return has_time, len(keys) + sum(x in KNOWN for x in keys), at
+        return (
+            has_time,
+            not _has(rows[at], Holds.STAMP),
+            len(keys) + sum(x in KNOWN for x in keys),
+            at,
+        )
 
     best = max(full, key=merit)
-    # Under the names may come units, or data whose stamp is bad and must be counted.
-    data = (at for at in range(best + 1, first) if at in full and _has_number(rows[at]))
+    # Under the names may come units, or bad ticks, which must be counted.
+    data = (at for at in range(best + 1, first) if _has(rows[at], Holds.NUMBER, *_TIMES))
     start = next(data, first)
     names = _two_levels(rows[:start]) or rows[best]
     if not merit(best)[0] and _lacks_corner(names, rows[start:]):
@@ -66,8 +71,12 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
+def _has(row: Row, *kinds: Holds) -> bool:
+    return any(holds_of(cell) in kinds for cell in row)
+
+
 def _has_number(row: Row) -> bool:
-    return any(holds_of(cell) in (Holds.NUMBER, Holds.EPOCH) for cell in row)
+    return _has(row, Holds.NUMBER, Holds.EPOCH)
 
 
 def _time_places(row: Row) -> Iterator[int]:

@@ -1,6 +1,8 @@
-"""Checks on symbols taken from file names, where a wrong guess would splice two series."""
+"""Signs that two series have been spliced under one symbol, or one split between two."""
 
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +13,22 @@ from ipca_stream.files.table import listed, quoted
 from ipca_stream.market.ticks import EARLIEST, Kind, Ticks
 
 
+def lookalikes(symbols: Iterable[str]) -> list[str]:
+    """A note, if some differ only in case, width or padding. They stay apart: BCpC is not BCPC."""
+    alike = defaultdict(list)
+    for symbol in sorted(symbols):
+        alike[unicodedata.normalize("NFKC", symbol).strip().casefold()].append(symbol)
+    groups = [
+        " and ".join(map(quoted, group)) for name, group in alike.items() if name and group[1:]
+    ]
+    return [f"These look alike, but count as different symbols: {listed(groups, 3)}."][
+        : len(groups)
+    ]
+
+
 class Mixups:
+    """Checks the symbols that were guessed from file names."""
+
     def __init__(self) -> None:
         self._spans: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
 

@@ -8,7 +8,7 @@ from ipca_stream.errors import InputError
 from ipca_stream.files.ahead import ahead, read_ahead
 from ipca_stream.files.decoder import FAULTS_SHOWN, Decoder
 from ipca_stream.files.layout import find_layout
-from ipca_stream.files.mixups import Mixups
+from ipca_stream.files.mixups import Mixups, lookalikes
 from ipca_stream.files.ordering import WINDOW, Loader, SharedNames, Sorter
 from ipca_stream.files.row_groups import ordered_row_groups
 from ipca_stream.files.sources import Sources as Sources
@@ -36,6 +36,7 @@ class TickReader:
         self._own_order = cache(_date_order_in)
         self._decoders = list(self._open(expand(sources), settings))
         self._names = SharedNames()
+        self._symbols: set[str] = set()
         groups = ordered_row_groups(self._decoders, settings)
         self._loaders: Sequence[Loader] = self._sort() if groups is None else groups
         largest = max(len(group.rows) for group in groups) if groups else 4 * WINDOW
@@ -57,6 +58,7 @@ class TickReader:
         def counted() -> Iterator[Ticks]:
             for done, ticks in enumerate(loaded, 1):
                 if len(ticks):
+                    self._symbols.update(ticks.names)
                     yield ticks
                 self._progress("Filtering", done / len(self._loaders))
 
@@ -74,7 +76,7 @@ class TickReader:
         count, first = self.faults
         if count > len(first):
             first.append(f"In all, {count:,} ticks are bad.")
-        return notes + self._notes + first
+        return notes + self._notes + lookalikes(self._symbols) + first
 
     @property
     def faults(self) -> tuple[int, list[str]]:

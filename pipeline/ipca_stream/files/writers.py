@@ -102,9 +102,7 @@ class _Sink:
         import polars as pl
 
         frame = as_frame(table)
-        frame = frame.with_columns(
-            _rfc_3339(frame[x]) for x in frame.select(pl.col(pl.Datetime("*", "*"))).columns
-        )
+        frame = frame.with_columns(_rfc_3339(x) for x in frame if x.dtype == pl.Datetime)
         if self._form == "json":
             frame.write_ndjson(self._file)
             return
