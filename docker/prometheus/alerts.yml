@@ -5,8 +5,8 @@ groups:
         expr: sum by (universe) (increase(ipca_drift_alarms_total[15m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: The factors of {{ $labels.universe }} explain less than they did.
-          action: Trust its z-scores and hedges less until the leftover factor is back at its usual level.
+          summary: The factors of {{ $labels.universe }} have changed.
+          action: Trust its z-scores and hedges less until co-movement is back at its usual level.
 
       - alert: IpcaKAtCeiling
         expr: max by (universe) (ipca_k >= ipca_k_ceiling) > 0

@@ -15,8 +15,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, universe: bad }
             exp_annotations:
-              summary: The factors of bad explain less than they did.
-              action: Trust its z-scores and hedges less until the leftover factor is back at its usual level.
+              summary: The factors of bad have changed.
+              action: Trust its z-scores and hedges less until co-movement is back at its usual level.
 
   - name: k must stay at a ceiling above zero
     interval: 1m

@@ -63,7 +63,7 @@ class _Narrator:
                 fg="yellow",
             )
         if data["alarm_count"] > self._alarms:
-            typer.secho("  Drift alarm: the model explains less than it did.", fg="red")
+            typer.secho("  Drift alarm: the model no longer fits the market.", fg="red")
         self._planted, self._alarms = planted, data["alarm_count"]
         model, maps = data["model"], data["correlation"]
         line = f"{seconds:7.0f} {data['health']['ticks']:9,} {planted:9}"

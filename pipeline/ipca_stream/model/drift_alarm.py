@@ -1,14 +1,14 @@
-"""The drift alarm: river's ADWIN on the residual's share of each row."""
+"""One drift alarm: river's ADWIN on a figure that comes with each row."""
 
 from collections.abc import Sequence
 
 from ipca_stream.arrays import Floats
 
-# ADWIN's bound has a term made for values of unit spread, and a share's is about a quarter.
-_TO_UNIT_SPREAD = 4.0
-_CONFIDENCE = 1e-4  # ADWIN's delta
+# ADWIN's bound has a term in fixed units, so the gain sets the smallest rise that it sees soon.
+_GAIN = 2.0
+_FALSE_ALARM_BOUND = 1e-4
 _CHECK_EVERY = 8
-_MEMORY = 1024  # rows
+_MEMORY = 512  # rows; with more, it would take a market's slow changes of mood for breaks
 
 
 class Alarm:
@@ -18,13 +18,13 @@ class Alarm:
     when given `fed`, and that list is the whole state.
     """
 
-    def __init__(self, fed: Sequence[float] = ()) -> None:
-        self._start(fed)
+    def __init__(self) -> None:
+        self.restart()
 
-    def feed(self, shares: Floats) -> bool:
+    def feed(self, figures: Floats) -> bool:
         if len(self.fed) >= 2 * _MEMORY:
-            self._start(self.fed[-_MEMORY:])
-        values = (_TO_UNIT_SPREAD * shares).tolist()
+            self.restart(self.fed[-_MEMORY:])
+        values = (_GAIN * figures).tolist()
         self.fed += values
         rose = False
         for value in values:
@@ -33,10 +33,10 @@ class Alarm:
             rose |= self._detector.drift_detected and self._detector.estimation > before
         return rose
 
-    def _start(self, fed: Sequence[float]) -> None:
+    def restart(self, fed: Sequence[float] = ()) -> None:
         from river.drift import ADWIN  # takes a second, and most replays never need it
 
         self.fed: list[float] = list(fed)
-        self._detector = ADWIN(delta=_CONFIDENCE, clock=_CHECK_EVERY)
+        self._detector = ADWIN(delta=_FALSE_ALARM_BOUND, clock=_CHECK_EVERY)
         for value in fed:
             self._detector.update(value)

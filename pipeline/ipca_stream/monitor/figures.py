@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ipca_stream.model.drift import Drift
+from ipca_stream.model.drift_fit import total_variance
 from ipca_stream.model.factors import FactorModel
 from ipca_stream.monitor.correlation import Correlations, correlations, mean_size
 from ipca_stream.monitor.history import History, Point
@@ -42,7 +43,7 @@ def paths(ledger: Ledger, symbols: Iterable[str]) -> Json:
 
 
 def _model(model: FactorModel) -> Json:
-    total = float((model.variances / model.scale**2).sum())
+    total = total_variance(model)
     return {
         "number": model.number,
         "k": model.k,

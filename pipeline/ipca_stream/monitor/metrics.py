@@ -34,6 +34,7 @@ _DRIFT = {
     "residual_energy": ("residual_energy_ratio", "Residual variance over its usual level."),
     "residual_share": ("residual_share_ratio", "Share of a row that other symbols do not explain."),
     "leftover_factor": ("leftover_factor_ratio", "Strongest factor in the residuals; chance is 1."),
+    "comovement": ("comovement_ratio", "Likeness of the residuals of two rows; chance is 1."),
 }
 _ANGLE = "Variance-weighted principal angle between the factors and earlier ones."
 
@@ -143,7 +144,9 @@ def _model(universe: Universe) -> Iterator[Reading]:
 
 def _drift(universe: Universe) -> Iterator[Reading]:
     history = universe.history
-    yield Reading("drift_alarms_total", "Rises of the residual share.", history.alarm_count)
+    yield Reading(
+        "drift_alarms_total", "Rises of co-movement or of the residual share.", history.alarm_count
+    )
     if history.latest is None:
         return
     drift = history.latest.drift

@@ -9,7 +9,7 @@ from ipca_stream.monitor.moves import Move, largest, moves_in
 from ipca_stream.monitor.page import report_page
 from ipca_stream.output import Output
 
-PATHS_KEPT = 500  # each takes 7 kB of the file
+PATHS_KEPT = 600  # each takes 5 kB of the file
 
 
 class Report:

@@ -119,18 +119,17 @@ function drawSpectrum({ model }) {
 function drawDrift({ refits, daily }) {
   const text = hoverTimes(refits, daily);
   // The very first refit has no earlier model to be compared with.
-  const known = (values) => values.map((value, place) => (refits.residual_share[place] ? value : null));
-  const degrees = known(refits.angle_to_half_life.map((angle) => (angle * 180) / Math.PI));
+  const known = (values) => values.map((value) => value || null);
   const width = refits.bar.length > 200 ? 1.1 : 1.8;
   const traces = [
-    line("Unexplained share", refits.bar, known(refits.residual_share), COLOR.blue, { text, hovertemplate: "%{y:.0%}", line: { width } }),
-    line("Turn of the factors in a half-life (right)", refits.bar, degrees, COLOR.amber, { text, yaxis: "y2", hovertemplate: "%{y:.1f}°" }),
+    line("Co-movement of residuals", refits.bar, known(refits.comovement), COLOR.blue, { text, hovertemplate: "%{y:.2f}×", line: { width } }),
+    line("Unexplained share (right)", refits.bar, known(refits.residual_share), COLOR.grey, { text, yaxis: "y2", hovertemplate: "%{y:.0%}", line: { width } }),
     { name: "Alarm", x: [null], y: [null], mode: "lines", line: { color: COLOR.red, width: 1.2 } },
   ];
   plot("drift", traces, {
     xaxis: timeAxis(refits, daily, 5),
-    yaxis: { tickformat: ".0%", rangemode: "tozero" },
-    yaxis2: { ...AXIS, overlaying: "y", side: "right", showgrid: false, ticksuffix: "°", range: [0, 90], tickmode: "linear", dtick: 30 },
+    yaxis: { ticksuffix: "×", range: [0.5, Math.max(2, 1.05 * Math.max(...refits.comovement))], overlaying: "y2", tickmode: "auto" },
+    yaxis2: { ...AXIS, side: "right", showgrid: false, tickformat: ".0%", range: [0, Math.max(1.05, ...refits.residual_share)], dtick: 0.5 },
     shapes: alarmMarks(refits),
   });
 }

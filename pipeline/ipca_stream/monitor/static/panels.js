@@ -2,6 +2,7 @@
 "use strict";
 
 const GAUGES = [
+  ["angle_to_half_life", "Turn of the factors", (x) => `${number((x * 180) / Math.PI, 1)}°`, "Mean principal angle to the factors of a half-life ago"],
   ["absorption_ratio", "Absorption ratio", percent, "Share of the variance in the first five components"],
   ["leftover_factor", "Leftover factor", (x) => `${number(x, 2)}×`, "Strongest common factor in the residuals, against chance"],
   ["hotelling_t2", "Factor energy (T²)", (x) => `${number(x, 2)}×`, "How much the factors move, against their usual"],
@@ -53,7 +54,7 @@ function gaugeOf(refits, name, label, format, title) {
 /** The first four tiles, followed by `more`. A tile is [label, value, note, tone]. */
 function showTiles({ model, correlation, k_changes }, ...more) {
   const capped = model?.at_ceiling;
-  const kNote = capped ? "at its ceiling: there may be more" : `moved ${counted(k_changes, "time")}`;
+  const kNote = capped ? "at its ceiling: there may be more" : `${counted(k_changes, "change")} so far`;
   const sizes = correlation && ["before", "after"].map((id) => number(correlation[id].mean, 2));
   const tiles = [
     ["Factors removed (k)", number(model?.k), model ? kNote : "warming up", capped ? "warn" : ""],
