@@ -52,8 +52,8 @@ def test_every_model_finds_planted_mean_reversion_at_its_true_size():
 def test_skipping_a_bar_tells_bounce_from_slow_reversion():
     bounce = evaluate(market(([1, -0.15], [1])), **QUICK)
     slow = evaluate(market(([1, -1], [1, -0.7])), **QUICK)
-    assert "Only in the very next bar" in bounce.findings[2]
-    assert "also with a bar skipped" in slow.findings[2]
+    assert "Next bar only" in bounce.findings[2]
+    assert "even skipping a bar" in slow.findings[2]
 
 
 def test_bad_prints_are_not_mistaken_for_reversion():

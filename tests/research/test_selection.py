@@ -73,6 +73,14 @@ def test_overnight_returns_are_left_out(as_ticks):
     assert np.allclose(got.curve["heldout"], want.curve["heldout"], rtol=0, atol=1e-6)
 
 
+def test_the_published_recipe_keeps_a_symbol_that_opens_unchanged(as_ticks):
+    returns, bar = market(bars=1200), np.arange(1200)
+    returns[400:403, 5] = 0
+    result = select_k(as_ticks(returns, minutes=bar // 200 * 1440 + bar % 200), scale="none")
+    assert "Read 1,191 rows" in " ".join(result.notes)
+    assert "dropped 0 of 60" in " ".join(result.notes)
+
+
 def test_a_year_of_days_is_enough():
     assert select_k(market(100, 3, 250)).k == 3
 

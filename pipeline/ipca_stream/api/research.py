@@ -32,12 +32,10 @@ def select_k(
     frame = bar_returns(reader, reader.settings)
     bar, notes = reader.settings.bar_ns, list(reader.notes)
     bars_per_row = max(1, -(-nanoseconds(settings.learn_every) // bar))
+    length = bars_per_row * bar if bars_per_row > 1 else 1  # daily bars are not evenly spaced
     if bars_per_row > 1:
-        length = duration_text(bars_per_row * bar)
-        notes.append(f"Bars are summed to rows of {length}, as the filter does for learning.")
-    selection = select(
-        learning_rows(frame, bars_per_row * bar if bars_per_row > 1 else 1), settings
-    )
+        notes.append(f"Bars are summed to rows of {duration_text(length)}, as the filter learns.")
+    selection = select(learning_rows(frame, length, whole=settings.scale == "none"), settings)
     return replace(selection, notes=notes + selection.notes)
 
 

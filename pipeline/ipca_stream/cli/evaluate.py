@@ -37,7 +37,7 @@ def evaluate(
     from rich.console import Console
 
     from ipca_stream.api import research
-    from ipca_stream.research import charts, terminal
+    from ipca_stream.research import terminal
 
     try:
         fixed = None if ks is None else [int(k) for k in _items(ks)]
@@ -46,7 +46,7 @@ def evaluate(
     names = None if models is None else _items(models)
     with saving(files, out, chart) as save, Console(stderr=True).status("Walking forward"):
         result = research.evaluate(files, settings, ks=fixed, models=names, max_returns=max_returns)
-        save(result.table, lambda: charts.evaluation_page(result))
+        save(result.table, result)
     print(terminal.evaluation_view(result))
 
 

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ipca_stream.atomic import atomic_path
 from ipca_stream.errors import IpcaError
+
+if TYPE_CHECKING:
+    from ipca_stream.research.evaluation import Evaluation
+    from ipca_stream.research.selection import Selection
 
 Files = Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")]
 Out = Annotated[Path | None, typer.Option(help="Save the table: .csv, .parquet or .jsonl.")]
@@ -18,8 +22,8 @@ Chart = Annotated[Path | None, typer.Option(help="Save the charts as one offline
 @contextmanager
 def saving(
     files: list[str], out: Path | None, chart: Path | None
-) -> Iterator[Callable[[object, Callable[[], str]], None]]:
-    """Checks both paths before the work starts. Gives a function of the table and the page."""
+) -> Iterator[Callable[[object, "Selection | Evaluation"], None]]:
+    """Checks both paths before the work starts. Gives a function of the table and the result."""
     from ipca_stream.files.sources import refuse_overwriting
     from ipca_stream.files.writers import table_writer
 
@@ -30,10 +34,12 @@ def saving(
         write = stack.enter_context(table_writer(out)) if out else None
         draft = stack.enter_context(atomic_path(chart)) if chart else None
 
-        def save(table: object, page: Callable[[], str]) -> None:
+        def save(table: object, result: "Selection | Evaluation") -> None:
             if write:
                 write(table)
             if draft:
-                draft.write_text(page(), encoding="utf-8")
+                from ipca_stream.research.charts import page
+
+                draft.write_text(page(result), encoding="utf-8")
 
         yield save

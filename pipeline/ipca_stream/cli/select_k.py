@@ -14,9 +14,9 @@ def select_k(settings: Settings, files: Files, out: Out = None, chart: Chart = N
     from rich import print
 
     from ipca_stream.api import research
-    from ipca_stream.research import charts, terminal
+    from ipca_stream.research import terminal
 
     with saving(files, out, chart) as save:
         selection = research.select_k(files, settings)
-        save(selection.curve, lambda: charts.selection_page(selection))
+        save(selection.curve, selection)
     print(terminal.selection_view(selection))

@@ -17,18 +17,25 @@ PAGE = """<!doctype html>
 body {{ font: 15px/1.5 system-ui, sans-serif; color: #1d2733; max-width: 1200px; margin: 2em auto;
   padding: 0 1em }}
 h2 {{ font-size: 1.1em; margin: 1.6em 0 0 }}
+li {{ white-space: pre-line }}
 .notes {{ color: #5b6673; font-size: 0.9em }}
 </style>
 <h1>{title}</h1><ul>{findings}</ul>{figures}<ul class="notes">{notes}</ul></html>
 """
 
 
-def selection_page(selection: Selection) -> str:
+def page(result: Selection | Evaluation) -> str:
+    return _selection_page(result) if isinstance(result, Selection) else _evaluation_page(result)
+
+
+def _selection_page(selection: Selection) -> str:
     curve, k = selection.curve, selection.curve["k"].to_list()
     fit = go.Figure()
     for column, (name, colour) in CURVES.items():
         trace = go.Scatter if column == "heldout" else go.Bar
         fit.add_trace(trace(x=k, y=curve[column].to_list(), name=name, marker_color=colour))
+    if curve["heldout"].lt(-0.5).any():  # a far too large k would flatten the rest
+        fit.update_yaxes(range=[-0.5, 1])
     gains = go.Figure(go.Bar(x=k, y=curve["t"].to_list(), marker_color=CURVES["heldout"][1]))
     gains.add_hline(2, line_dash="dash", line_width=1, annotation_text="t = 2")
     for figure, title, height in ((fit, "R²", 440), (gains, "t", 280)):
@@ -39,7 +46,7 @@ def selection_page(selection: Selection) -> str:
     return _page("How many factors?", selection.findings, figures, selection.notes)
 
 
-def evaluation_page(evaluation: Evaluation) -> str:
+def _evaluation_page(evaluation: Evaluation) -> str:
     own = evaluation.table.filter(pl.col("k").is_null())
     figures = {
         f"{title}, at the filter's own k (median {evaluation.k})": _scores(own.filter(target=name))

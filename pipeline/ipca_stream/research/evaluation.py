@@ -13,7 +13,7 @@ from ipca_stream.errors import InputError, SettingsError
 from ipca_stream.model.status import Status
 from ipca_stream.research.forecasters import FORECASTERS, walk_forward
 from ipca_stream.research.history import History
-from ipca_stream.research.labels import SKIP_NAMES
+from ipca_stream.research.labels import small_universe
 from ipca_stream.research.samples import SKIPS, Samples
 from ipca_stream.research.scores import Scorer, interval
 
@@ -72,7 +72,7 @@ def evaluate_filter(
     start = _subset(history, most_returns, notes)
     history = history.since(start)
     study = _Study(history)
-    symbols = np.count_nonzero(np.bincount(history.symbol[history.filtered]))
+    symbols = int(np.count_nonzero(np.bincount(history.symbol[history.filtered])))
     chosen = int(np.median(history.k[history.filtered]))
     rows = [row for model in models for row in study.rows(model, None, history.residual)]
     for k in [k for k in LADDER if k <= min(ceiling, symbols // 2)] if ks is None else ks:
@@ -81,6 +81,7 @@ def evaluate_filter(
         else:
             rows += study.rows("ridge", k, residuals_at(k)[start:])
     notes.append(study.describe(symbols))
+    notes += small_universe(symbols)
     if chosen == 0:
         notes.append("The filter mostly removed no factor, so its residuals are the raw returns.")
     table = pl.DataFrame(rows, schema=SCHEMA).fill_nan(None)
@@ -172,13 +173,12 @@ def _skilled(row: dict[str, Any]) -> bool:
 
 def _answer(question: str, rows: list[dict[str, Any]], found: list[bool]) -> str:
     answers = {
-        (True, True): "Yes, also with a bar skipped.",
-        (True, False): "Only in the very next bar, as bid-ask bounce or stale prices would give.",
-        (False, True): "Only with a bar skipped.",
+        (True, True): "Yes, even skipping a bar.",
+        (True, False): "Next bar only, like bid-ask bounce.",
+        (False, True): "Only when skipping a bar.",
         (False, False): "No evidence.",
     }
-    sizes = "; ".join(
-        f"{name}: R² {row['r2'] or 0:z.3%}, break-even cost {row['break_even_bp'] or 0:z.2f} bp"
-        for name, row in zip(SKIP_NAMES, rows, strict=True)
+    now, later = (
+        f"R² {row['r2'] or 0:z.3%}, break-even {row['break_even_bp'] or 0:z.2f} bp" for row in rows
     )
-    return f"{question} {answers[found[0], found[1]]} ({sizes})"
+    return f"{question} {answers[found[0], found[1]]}\n  {now}; one skipped: {later}"

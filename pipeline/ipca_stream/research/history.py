@@ -13,6 +13,8 @@ from ipca_stream.model.filter import ResidualFilter
 from ipca_stream.model.status import STATUS_NAMES, Status
 from ipca_stream.settings import Settings
 
+RARELY_OPEN = 0.1  # of the rows; a pinned price stays open for good
+
 
 @dataclass(frozen=True)
 class History:
@@ -60,15 +62,14 @@ class History:
 
 def _numbered(symbols: pl.Series) -> pl.Series:
     """Places in name order."""
-    return (
-        symbols.cast(pl.Enum(symbols.unique().cast(pl.String).sort())).to_physical().cast(pl.Int64)
-    )
+    names = pl.Enum(symbols.unique().cast(pl.String).sort())
+    return symbols.cast(names).to_physical().cast(pl.Int64)
 
 
 def return_matrix(returns: ArrayLike, settings: Settings) -> Floats:
     """Checks a user's matrix of returns, and gives it as log returns."""
     try:
-        matrix = np.ma.filled(np.ma.asarray(returns, dtype=float), np.nan)
+        matrix: Floats = np.ma.filled(np.ma.asarray(returns, dtype=float), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"returns must be a matrix of numbers: {error}") from None
     if matrix.ndim != 2 or not matrix.size:
@@ -84,8 +85,11 @@ def return_matrix(returns: ArrayLike, settings: Settings) -> Floats:
     return np.asarray(np.log1p(matrix) if simple else matrix)
 
 
-def learning_rows(frame: pl.DataFrame, length: int) -> Floats:
-    """Bar returns summed over `length` nanoseconds: (rows, symbols), with NaN for no trade."""
+def learning_rows(frame: pl.DataFrame, length: int, whole: bool) -> Floats:
+    """Bar returns summed over `length` nanoseconds: (rows, symbols), with NaN for no trade.
+
+    With `whole`, a symbol that ticks in every row gets no gap from opening late: the row goes.
+    """
     opening = pl.col("status").cast(pl.String) == "open"
     cells = frame.select(
         row=((pl.col("ts").dt.epoch("ns") - 1) // length).rle_id(),
@@ -101,4 +105,10 @@ def learning_rows(frame: pl.DataFrame, length: int) -> Floats:
     sums.flat[places] = 0
     np.add.at(sums.reshape(-1), places, ret[kept])
     # The bar that opens a session is mostly overnight returns, and no row of the data set.
-    return sums[np.bincount(row, kept, shape[0]) > np.bincount(row, opens, shape[0])]
+    regular = np.bincount(row, kept, shape[0]) > np.bincount(row, opens, shape[0])
+    if whole:
+        ticked = np.zeros(shape, bool)
+        ticked[row, symbol] = True
+        steady = ticked[regular].all(axis=0) & (np.isnan(sums).mean(axis=0) < RARELY_OPEN)
+        regular &= ~np.isnan(sums[:, steady]).any(axis=1)
+    return sums[regular]

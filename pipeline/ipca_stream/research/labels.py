@@ -1,4 +1,6 @@
-"""The words and colours that the terminal and the HTML charts share."""
+"""The words and colours that the results, the terminal and the HTML charts share."""
+
+from ipca_stream.model.advice import FEWEST_SYMBOLS
 
 GREY, BLUE, ORANGE, GREEN = "#8a939e", "#2a6fbb", "#e08a1e", "#1f9468"
 
@@ -16,11 +18,16 @@ MEASURES = {  # title, unit and decimals
     "r2": ("R² %", 100, 3),
     "r2_gain": ("over raw", 100, 3),
     "hit_rate": ("hit rate %", 100, 1),
-    "rank_corr": ("rank corr %", 100, 1),
+    "rank_corr": ("rank IC %", 100, 1),
     "break_even_bp": ("cost bp", 1, 2),
 }
 READING = (
     "Intervals are 95%, by block bootstrap. The input 'top' is the removed components (ordinary "
-    "PCA). 'cost bp' is the one-way cost at which trading the forecasts breaks even; a residual's "
-    "hedge costs extra. None of this is a promise of profit."
+    "PCA). 'rank IC' is the rank correlation within a bar. 'cost bp' is the one-way cost at which "
+    "trading the forecasts breaks even; a residual's hedge costs extra. No profit is promised."
 )
+
+
+def small_universe(symbols: int) -> list[str]:
+    note = f"With fewer than {FEWEST_SYMBOLS} symbols, factors cannot be told well from noise."
+    return [note] if symbols < FEWEST_SYMBOLS else []

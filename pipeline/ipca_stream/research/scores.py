@@ -10,11 +10,11 @@ import numpy as np
 
 from ipca_stream.arrays import Flags, Floats, Ints
 from ipca_stream.compiled import kernel
+from ipca_stream.research import TRAINING_SHARE
 from ipca_stream.research.samples import NONE, Samples, Singles, padded
 
 DRAWS = 1000
 COVERAGE = 0.95
-TRAINING_SHARE = 0.2  # of the bars, which are learned from but not scored
 BASIS_POINTS = 1e4
 SORTED_AT_ONCE = 8192  # about: it keeps each sort in the cache
 
@@ -81,7 +81,7 @@ class Scorer:
     def _resampled(self, sums: Floats) -> Floats:
         starts, length = self._runs
         running = np.cumsum(np.r_[0, sums, sums[:length]])
-        return np.r_[sums.sum(), (running[length:] - running[:-length])[starts].sum(axis=1)]
+        return np.append(sums.sum(), (running[length:] - running[:-length])[starts].sum(axis=1))
 
     def _ratio(self, above: Floats, below: Floats) -> Floats:
         total = self._resampled(below)
@@ -100,7 +100,7 @@ def interval(draws: Floats) -> tuple[float, float, float]:
 def _centred_ranks(values: Singles, counts: Ints) -> Singles:
     """Ranks within each run of `counts` values: one sort, with the runs shifted apart."""
     shifts = np.arange(len(counts)) * (2 * float(np.abs(values).max()) + 1)
-    keys = np.repeat(shifts, counts) + values
+    keys: Floats = np.add(np.repeat(shifts, counts), values)
     ranks = np.empty_like(values)
     _assign_ranks(keys, keys.argsort(), counts, ranks)
     return ranks

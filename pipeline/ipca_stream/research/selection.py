@@ -17,8 +17,8 @@ from ipca_stream.model.choice import choose_k
 from ipca_stream.model.curves import in_sample_r2, observed_errors, squared_errors
 from ipca_stream.model.factors import Refit
 from ipca_stream.model.filter import ResidualFilter
-from ipca_stream.research import rules
-from ipca_stream.research.scores import TRAINING_SHARE
+from ipca_stream.research import TRAINING_SHARE, rules
+from ipca_stream.research.labels import small_universe
 from ipca_stream.settings import Settings
 
 FEWEST_ROWS = 40
@@ -40,7 +40,11 @@ class Selection:
     @property
     def findings(self) -> list[str]:
         peak = f"The held-out R² chooses k = {self.k}, at {self.curve['heldout'][self.k]:.3f}."
-        others = ", ".join(f"{name} {k}" for name, k in self.rules.items() if k is not None)
+        others = ", ".join(
+            f"{name} {k}" + " (the largest tried)" * (k == len(self.curve) - 1)
+            for name, k in self.rules.items()
+            if k is not None
+        )
         return [peak, f"For comparison: {others}."]
 
 
@@ -69,10 +73,15 @@ def select(returns: Floats, settings: Settings) -> Selection:
         others = _other_rules(rows, ceiling)
     totals = errors.sum(axis=0)
     heldout = 1 - totals / totals[0]
-    k = choose_k(heldout, 0, settings.k_margin)
-    if k == ceiling:
-        limit = "raise --k-max" if k == settings.k_max else "the data has too few symbols or rows"
-        notes.append(f"k is the largest that was tried, so there may be more factors: {limit}.")
+    k = 0
+    for tried in range(1, ceiling + 1):  # as in the stream, each move must earn the margin
+        k = choose_k(heldout[: tried + 1], k, settings.k_margin)
+    notes += small_universe(rows.shape[1])
+    if heldout.argmax() == ceiling:
+        limit = (
+            "raise --k-max" if ceiling == settings.k_max else "there are too few symbols or rows"
+        )
+        notes.append(f"The curve still rises at the largest k, so more factors may exist: {limit}.")
     columns = {"raw": raw, "dediag": dediag, "heldout": heldout, "t": _t_statistics(errors)}
     curve = pl.DataFrame({"k": np.arange(ceiling + 1), **columns}, nan_to_null=True)
     return Selection(k, curve, others, notes)
@@ -117,13 +126,13 @@ class _Stream:
     def learned_rows(self, notes: list[str]) -> tuple[Floats, Flags]:
         """The rows over their scales, and where they hold an ordinary trade."""
         size = len(self._refits[0].rows)
-        rows = np.zeros((len(self._refits), size, self._symbols))
+        rows = np.zeros((len(self._refits) * size, self._symbols))
         observed = np.zeros(rows.shape, bool)
         for place, refit in enumerate(self._refits):
             assert refit.previous is not None
             symbols = np.array(refit.previous.symbols, dtype=int)
-            rows[place][:, symbols], observed[place][:, symbols] = refit.rows, refit.observed
-        rows, observed = rows.reshape(-1, self._symbols), observed.reshape(-1, self._symbols)
+            block = slice(place * size, (place + 1) * size)
+            rows[block, symbols], observed[block, symbols] = refit.rows, refit.observed
         if len(self._refits) < len(self._errors):
             notes.append(
                 f"The comparison rules and the scaled in-sample curves use a subset: the last "
@@ -131,14 +140,14 @@ class _Stream:
             )
         used = ((rows != 0) & observed).any(axis=0)
         if not used.all():
-            notes.append(f"{np.sum(~used):,} symbols moved too seldom to join the model.")
+            notes.append(f"Symbols that moved too seldom to join the model: {np.sum(~used):,}.")
         cells = np.ix_(observed.any(axis=1), used)
         return rows[cells], observed[cells]
 
 
 def _without_gaps(returns: Floats, notes: list[str]) -> Floats:
     complete = ~np.isnan(returns).any(axis=0)
-    dropped = f"{np.sum(~complete):,} of {len(complete):,} symbols"
+    dropped = f"{np.sum(~complete):,} of {returns.shape[1]:,} symbols"
     if complete.sum() < 2:
         raise InputError(f"--scale none drops symbols with gaps, here {dropped}; leave it out")
     notes.append(
@@ -192,14 +201,15 @@ def _t_statistics(errors: Floats) -> Floats:
     batches = np.array_split(errors, min(BATCHES, len(errors)))
     gains = -np.diff([batch.mean(axis=0) for batch in batches], axis=1)
     spread = gains.std(axis=0, ddof=1) / np.sqrt(len(gains))
-    return np.r_[np.nan, gains.mean(axis=0) / np.where(spread > 0, spread, np.nan)]
+    return np.append(np.nan, gains.mean(axis=0) / np.where(spread > 0, spread, np.nan))
 
 
 def _other_rules(rows: Floats, ceiling: int) -> dict[str, int | None]:
     """On the correlation matrix, which is what all three expect."""
-    values = np.linalg.eigvalsh(_gram(rows / np.linalg.norm(rows, axis=0)))[::-1]
+    values = np.linalg.eigvalsh(_gram(rows / np.linalg.norm(rows, axis=0)))[::-1].astype(float)
+    count, symbols = rows.shape
     return {
-        "Marchenko–Pastur": rules.marchenko_pastur(values, *rows.shape),
-        "Bai–Ng": rules.bai_ng(values, *rows.shape, ceiling),
+        "Marchenko–Pastur": rules.marchenko_pastur(values, count, symbols),
+        "Bai–Ng": rules.bai_ng(values, count, symbols, ceiling),
         "Onatski": rules.onatski(values, ceiling),
     }

@@ -13,17 +13,17 @@ from ipca_stream.research.evaluation import Evaluation
 from ipca_stream.research.labels import CURVES, MEASURES, READING, SERIES, SKIP_NAMES, TARGETS
 from ipca_stream.research.selection import Selection
 
-BAR_WIDTH = 11  # so that every table fits 80 columns
+BAR_WIDTH = 10  # so that every table fits 80 columns
 
 
 def selection_view(selection: Selection) -> RenderableType:
     table = _table("R² by number of factors")
-    table.add_column("k", justify="right")
+    table.add_column("k", justify="right", width=3)  # fixed widths save measuring every cell
     for name, _ in CURVES.values():
-        table.add_column(name, justify="right")
+        table.add_column(name, justify="right", width=max(7, len(name)))
         table.add_column(width=BAR_WIDTH)
-    table.add_column("t", justify="right")
-    table.add_column()
+    table.add_column("t", justify="right", width=6)
+    table.add_column(width=1)
     longest = max(selection.curve.select(*CURVES).max().row(0))
     for row in selection.curve.iter_rows(named=True):
         cells: list[RenderableType] = [str(row["k"])]
@@ -50,7 +50,7 @@ def _scores(evaluation: Evaluation, target: str) -> Table:
     table.add_column("model")
     table.add_column("input")
     for name in measures:
-        table.add_column(MEASURES[name][0], justify="right")
+        table.add_column(MEASURES[name][0], justify="right", overflow="fold")
     for skip, title in enumerate(SKIP_NAMES):
         table.add_section()
         table.add_row(*title.split(maxsplit=1), style="italic")
@@ -94,8 +94,10 @@ def _table(title: str) -> Table:
         title_justify="left",
         title_style="bold",
         box=box.SIMPLE_HEAD,
+        show_edge=False,
+        padding=(0, 1, 0, 0),
         pad_edge=False,
-        padding=(0, 0, 0, 1),
+        caption=" ",
     )
 
 

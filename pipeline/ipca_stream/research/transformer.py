@@ -75,7 +75,9 @@ class ResidualTransformer(base.Transformer):
     def _admit(self, names: Sequence[Hashable], returns: Floats) -> None:
         """Gives columns by first trade and then by name, so the order of keys changes nothing."""
         traded = ~np.isnan(returns)
-        new = [j for j in np.flatnonzero(traded.any(axis=0)) if names[j] not in self._columns]
+        new = [
+            j for j in np.flatnonzero(traded.any(axis=0)).tolist() if names[j] not in self._columns
+        ]
         for j in sorted(new, key=lambda j: (traded[:, j].argmax(), repr(names[j]))):
             self._columns[names[j]] = len(self._columns)
 
