@@ -6,33 +6,34 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _compiler(**options: object) -> Callable[[F], F]:
-    def compile_(function: F) -> F:
-        # Kernels allocate nothing, so they can do without reference counts (`_nrt`), which
-        # would cost more than the arithmetic of a small row.
-        compiled = numba.njit(
-            nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options
-        )(function)
-        with suppress(RuntimeError):  # no folder is writable: compile at every start
-            compiled.enable_caching()
-        return cast(F, compiled)
-
-    return compile_
+# Compiled code allocates nothing, so it can do without reference counts (`_nrt`), which would
+# cost more than the arithmetic of a small row.
+_EXACT = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "fastmath": False}
+_SUMMING = _EXACT | {"fastmath": {"reassoc", "contract", "nsz"}}
 
 
 def kernel(function: F) -> F:
-    """Compiles a loop whose arithmetic happens exactly as written."""
-    return _compiler(fastmath=False)(function)
+    """Compiled code that Python calls. It is cached on disk, and releases the GIL."""
+    compiled = numba.njit(nogil=True, **_EXACT)(function)
+    with suppress(RuntimeError):  # no folder is writable: compile at every start
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
-def summing_kernel(function: F) -> F:
-    """Compiles a loop whose sums may use SIMD lanes. Their order depends on length alone."""
-    return _compiler(fastmath={"reassoc", "contract", "nsz"})(function)
+def routine(function: F) -> F:
+    """Compiled as a part of the kernels that call it; plain Python anywhere else."""
+    return cast(F, register_jitable(**_EXACT)(function))
+
+
+def summing_routine(function: F) -> F:
+    """A routine whose sums may use SIMD lanes. Their order depends on their length alone."""
+    return cast(F, register_jitable(**_SUMMING)(function))
 
 
 class _OneBlasThread:

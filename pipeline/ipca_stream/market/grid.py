@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from ipca_stream.arrays import Indices, Ints
-from ipca_stream.compiled import kernel
+from ipca_stream.compiled import routine
 from ipca_stream.market.ticks import EARLIEST, LATEST
 from ipca_stream.settings.values import DAY, SECOND
 
@@ -37,7 +37,7 @@ def _midnights(timezone: str | None, stride: int) -> Ints:
     return np.minimum(seconds, np.iinfo(np.int64).max // SECOND) * SECOND
 
 
-@kernel
+@routine
 def bar_around(grid: Grid, ts: int) -> tuple[int, int]:
     """The start and the end of the bar that holds `ts`."""
     ts = min(max(ts, EARLIEST), LATEST)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipca_stream.arrays import Codes, Floats, Indices, Ints
-from ipca_stream.compiled import kernel
+from ipca_stream.compiled import kernel, routine
 from ipca_stream.market.directory import UNKNOWN
 from ipca_stream.market.grid import Grid, bar_around
 from ipca_stream.market.ticks import EARLIEST, LATEST, Kind, Outcome
@@ -114,7 +114,7 @@ def take_in(
     return len(batch.ts)
 
 
-@kernel
+@routine
 def _judge_late(ts: int, kind: int, first_open: int, newest: int, grid: Grid, skip: int) -> int:
     if ts >= first_open:
         return USED
@@ -127,7 +127,7 @@ def _judge_late(ts: int, kind: int, first_open: int, newest: int, grid: Grid, sk
     return LATE if fresh and bar_around(grid, ts)[1] == first_open else LATE_DROPPED
 
 
-@kernel
+@routine
 def _open_cell(inside: int, symbol: int, grid: Grid, book: Book) -> int:
     cell = book.marks[CELLS]
     book.marks[CELLS] += 1
@@ -138,7 +138,7 @@ def _open_cell(inside: int, symbol: int, grid: Grid, book: Book) -> int:
     return int(cell)
 
 
-@kernel
+@routine
 def _fold(ts: int, source: int, kind: int, value: float, key: Ints, held: Floats) -> None:
     if kind != _PRICE:
         coarse = (value + _COARSE) - _COARSE
@@ -148,7 +148,7 @@ def _fold(ts: int, source: int, kind: int, value: float, key: Ints, held: Floats
         key[STAMP], key[SOURCE], held[PRICE] = ts, source, value
 
 
-@kernel
+@routine
 def is_later(ts: int, source: int, key: Ints) -> bool:
     """Whether a price that arrives now replaces the cell's. Equal stamps go by source."""
     return bool(ts > key[STAMP] or (ts == key[STAMP] and source >= key[SOURCE]))

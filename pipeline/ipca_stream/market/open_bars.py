@@ -19,7 +19,7 @@ from ipca_stream.market.intake import (
     Policy,
     take_in,
 )
-from ipca_stream.market.ticks import LATEST, NO_TIME, Outcome, Ticks
+from ipca_stream.market.ticks import NO_TIME, Outcome, Ticks
 from ipca_stream.settings import Settings
 from ipca_stream.settings.market import SYMBOL_LIMIT
 from ipca_stream.settings.values import nanoseconds
@@ -90,7 +90,7 @@ class OpenBars:
     def close(self, until: int) -> ClosedCells | None:
         """Takes out the cells of the bars that end at or before `until`."""
         marks = self._book.marks
-        edge = bar_around(self.grid, min(max(until, NO_TIME), LATEST))[0]
+        edge = int(bar_around(self.grid, until)[0])
         if edge <= marks[CLOSED_UNTIL]:
             return None
         marks[CLOSED_UNTIL] = edge

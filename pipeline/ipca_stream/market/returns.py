@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipca_stream.arrays import Floats, Ints
-from ipca_stream.compiled import kernel
+from ipca_stream.compiled import kernel, routine
 from ipca_stream.market.intake import COARSE, FINE, PRICE, SOURCE, STAMP, SYMBOL, is_later
 from ipca_stream.market.open_bars import ClosedCells
 from ipca_stream.market.sessions import Lengths, Movers, mark_openings, time_of_day
@@ -76,7 +76,7 @@ def fill_rows(
             timing.slot[t] = time_of_day(end - bar, timing.in_session[t], past.day_clock)
 
 
-@kernel
+@routine
 def _merge_cells(cells: ClosedCells, bar: int, columns: Ints, merged: Ints) -> None:
     """Leaves in `merged`, for each column, the one cell that holds all its ticks."""
     keys, values = cells.keys, cells.values
@@ -93,7 +93,7 @@ def _merge_cells(cells: ClosedCells, bar: int, columns: Ints, merged: Ints) -> N
             values[into, PRICE] = values[cell, PRICE]
 
 
-@kernel
+@routine
 def _take_returns(values: Floats, clock: Ints, quotes: Quotes, returns: Floats, gaps: Ints) -> None:
     """Replaces the cell in each place of `gaps` with the gap. A price outranks returns."""
     for i in range(len(gaps)):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipca_stream.arrays import Flags, Floats, Ints
-from ipca_stream.compiled import kernel, summing_kernel
+from ipca_stream.compiled import routine, summing_routine
 from ipca_stream.model.block import SMALLEST_MOVE
 from ipca_stream.model.zscores import SLOT
 from ipca_stream.settings.market import MarketSettings
@@ -53,12 +53,12 @@ def new_movers(symbols: int) -> Movers:
     return Movers(np.full(symbols, np.nan), *np.zeros((2, symbols)), np.zeros(symbols, np.bool_))
 
 
-@kernel
+@routine
 def _is_regular(movers: Movers, i: int) -> bool:
     return bool((movers.moves[i] >= FEWEST_MOVES) & (movers.prompt_share[i] >= REGULAR_SHARE))
 
 
-@summing_kernel
+@summing_routine
 def is_closed(now: float, lengths: Lengths, movers: Movers) -> bool:
     voters = still = 0
     for i in range(len(movers.moves)):
@@ -69,7 +69,7 @@ def is_closed(now: float, lengths: Lengths, movers: Movers) -> bool:
     return 2 * still > voters
 
 
-@kernel
+@routine
 def mark_openings(
     returns: Floats,
     gaps: Ints,
@@ -98,7 +98,7 @@ def mark_openings(
     return not (closed and is_closed(now, lengths, movers))
 
 
-@kernel
+@routine
 def time_of_day(start: int, in_session: bool, clock: Ints) -> int:
     """The bar's slot in the day. A day that opens an hour off the last one is a clock change."""
     if in_session:

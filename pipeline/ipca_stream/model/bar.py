@@ -39,7 +39,7 @@ class Basis(NamedTuple):
     scale: Floats
     inverse_scale: Floats
     inverse_volatility: Floats  # of one learning row
-    members: int
+    members: float
     ready: bool  # false during the warm-up, when the model only fills gaps
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipca_stream.arrays import Floats
-from ipca_stream.compiled import kernel
+from ipca_stream.compiled import routine
 from ipca_stream.model.bar import Basis, Carry, Cells, Rules
 
 AWAKE_ROWS = 32.0
@@ -32,7 +32,7 @@ def new_block(rows: int, symbols: int) -> Block:
     return Block(*np.zeros((4, rows, symbols)))
 
 
-@kernel
+@routine
 def add_bar(
     returns: Floats, row: int, basis: Basis, carry: Carry, cells: Cells, block: Block
 ) -> None:
@@ -57,7 +57,7 @@ def add_bar(
         )
 
 
-@kernel
+@routine
 def add_outliers(
     row: int, squared_spread: float, rules: Rules, basis: Basis, cells: Cells, block: Block
 ) -> None:
@@ -71,7 +71,7 @@ def add_outliers(
             block.span[at, i] = np.inf
 
 
-@kernel
+@routine
 def finish_row(row: int, steps: float, rules: Rules, block: Block) -> None:
     """Brings a row of `steps` bars to the usual length, and its spans to units of that row."""
     at = row % len(block.returns)

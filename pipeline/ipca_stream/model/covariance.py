@@ -6,26 +6,71 @@ incremental SVD). Time and memory are linear in the symbols, and at full rank it
 """
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ipca_stream.arrays import Floats
+from ipca_stream.compiled import kernel
 
 NEGLIGIBLE = 1e-13  # of the largest eigenvalue
+WELL_CONDITIONED = 1e-6
 
 
 def update_factor(
-    factor: Floats, factor_scale: Floats, rows: Floats, row_scale: Floats, rank: int
+    factor: Floats,
+    factor_scale: Floats,
+    rows: Floats,
+    root_weights: Floats,
+    row_scale: Floats,
+    rank: int,
 ) -> tuple[Floats, Floats]:
     """The new `R`, whose rows are √eigenvalue × eigenvector, and its eigenvalues.
 
-    The stack is `factor * factor_scale` over `rows * row_scale`; the scales go by symbol.
+    The two scales go by symbol, and the weights by row.
     """
     kept = len(factor)
     stack = np.empty((kept + len(rows), rows.shape[1]))
-    np.multiply(factor, factor_scale, out=stack[:kept])
-    np.multiply(rows, row_scale, out=stack[kept:])
-    values, mixes = np.linalg.eigh(stack @ stack.T)
-    rank = min(rank, stack.shape[1], np.count_nonzero(values > NEGLIGIBLE * values[-1]))
+    _stack(factor, factor_scale, rows, root_weights, row_scale, stack)
+    gram = stack @ stack.T
+    turned = _turn_components(gram, kept) if 0 < kept == rank else None
+    values, mixes = turned or np.linalg.eigh(gram)
+    rank = min(rank, np.count_nonzero(values > NEGLIGIBLE * values[-1]))
     values, mixes = values[: -rank - 1 : -1], mixes.T[: -rank - 1 : -1]
     # Each component keeps the sign of the one before it; the first ones point up.
     leaning = mixes.diagonal() if kept else mixes @ stack.sum(axis=1)
-    return (mixes * np.where(leaning < 0, -1.0, 1.0)[:, None]) @ stack, values.copy()
+    return (mixes * np.copysign(1.0, leaning)[:, None]) @ stack, values.copy()
+
+
+def _turn_components(gram: Floats, kept: int) -> tuple[Floats, Floats] | None:
+    """The usual case at under half the cost, or None if the new rows bring a new component.
+
+    When nothing in the new rows outweighs the weakest component, the components only turn a
+    little, and one power step from the old ones spans the new ones (Rayleigh–Ritz).
+    """
+    energies = gram.diagonal()[:kept]
+    weakest = energies.min()
+    if not weakest > WELL_CONDITIONED * energies[0]:
+        return None
+    span = gram[:, :kept] / energies
+    unexplained = gram[kept:, kept:] - span[kept:] @ gram[:kept, kept:]
+    if lapack.dpotrf(weakest * np.eye(len(unexplained)) - unexplained)[1]:
+        return None
+    values, turns, failed = lapack.dsygvd(span.T @ gram @ span, span.T @ span)
+    return None if failed else (values, span @ turns)
+
+
+@kernel
+def _stack(
+    factor: Floats,
+    factor_scale: Floats,
+    rows: Floats,
+    root_weights: Floats,
+    row_scale: Floats,
+    stack: Floats,
+) -> None:
+    for j in range(len(factor)):
+        for i in range(len(factor_scale)):
+            stack[j, i] = factor[j, i] * factor_scale[i]
+    for t in range(len(rows)):
+        target, root = stack[len(factor) + t], root_weights[t]
+        for i in range(len(row_scale)):
+            target[i] = rows[t, i] * root * row_scale[i]

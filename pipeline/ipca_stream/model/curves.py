@@ -5,10 +5,12 @@ For `Γ = V Vᵀ` and `h = diag Γ`, the de-diagonalised projection is
 left when each symbol is predicted from the others. Curves run over k = 0, 1, … K.
 """
 
+from functools import cache
+
 import numpy as np
 
 from ipca_stream.arrays import Floats
-from ipca_stream.compiled import summing_kernel
+from ipca_stream.compiled import kernel, summing_routine
 from ipca_stream.model.regression import (
     LEAST_FREEDOM,
     Regression,
@@ -26,16 +28,21 @@ def squared_errors(rows: Floats, vectors: Floats) -> Floats:
     """
     by_factor = np.ascontiguousarray(vectors.T)
     factors = by_factor @ rows.T
-    errors = np.empty((2, len(by_factor) + 1))
-    # A factor is the same at every k, so the error that factor j meets is X less those before.
     covariances = factors @ factors.T
-    overlap = factors @ rows - np.tril(covariances, -1) @ by_factor
-    left = np.einsum("ti,ti->i", rows, rows)
+    # What factor j shares with each symbol, once the factors before it have been taken out.
+    overlap = factors @ rows
+    overlap -= (covariances * _below_diagonal(len(factors))) @ by_factor
+    left, errors = np.einsum("ti,ti->i", rows, rows), np.empty((2, len(factors) + 1))
     _sum_errors(by_factor, overlap, covariances, left, np.ones(len(left)), errors)
     return errors
 
 
-@summing_kernel
+@cache
+def _below_diagonal(size: int) -> Floats:
+    return np.tri(size, k=-1)
+
+
+@kernel
 def _sum_errors(
     vectors: Floats,
     overlap: Floats,
@@ -46,18 +53,24 @@ def _sum_errors(
 ) -> None:
     errors[0, 0] = errors[1, 0] = dot(left, freedom, len(left))
     for j in range(len(vectors)):
-        raw, dediag, energy = 0.0, 0.0, covariances[j, j]
         for i in range(len(left)):
             loading = vectors[j, i]
-            left[i] += loading * (loading * energy - 2 * overlap[j, i])
+            left[i] += loading * (loading * covariances[j, j] - 2 * overlap[j, i])
             freedom[i] -= loading * loading
-            raw += left[i]
-            dediag += abs(left[i]) / max(freedom[i], LEAST_FREEDOM) ** 2
-        errors[0, j + 1], errors[1, j + 1] = raw, dediag
+        errors[0, j + 1], errors[1, j + 1] = _totals(left, freedom)
+
+
+@summing_routine
+def _totals(squares: Floats, freedom: Floats) -> tuple[float, float]:
+    raw = dediag = 0.0
+    for i in range(len(squares)):
+        raw += squares[i]
+        dediag += abs(squares[i]) / max(freedom[i], LEAST_FREEDOM) ** 2
+    return raw, dediag
 
 
 def observed_errors(
-    rows: Floats, weights: Floats, vectors: Floats, ridge: Floats, members: int | None = None
+    rows: Floats, weights: Floats, vectors: Floats, ridge: Floats, members: float | None = None
 ) -> Floats:
     """As `squared_errors`, on the cells with a positive weight, refitting the factors to them.
 
@@ -68,17 +81,17 @@ def observed_errors(
     arrays = map(np.ascontiguousarray, (rows, weights, vectors.T, ridge))
     rows, weights, by_factor, ridge = arrays
     fit = new_regression(depth, symbols)
-    _add_observed(rows, weights, by_factor, ridge, members or symbols, fit, errors)
+    _add_observed(rows, weights, by_factor, ridge, float(members or symbols), fit, errors)
     return errors
 
 
-@summing_kernel
+@kernel
 def _add_observed(
     rows: Floats,
     weights: Floats,
     vectors: Floats,
     ridge: Floats,
-    members: int,
+    members: float,
     fit: Regression,
     errors: Floats,
 ) -> None:
@@ -89,10 +102,9 @@ def _add_observed(
         errors[1, 0] += total
         for j in range(len(vectors)):
             take_out(fit, j, count)
-            raw = dediag = 0.0
             for cell in range(count):
-                raw += fit.target[cell] ** 2
-                dediag += (fit.target[cell] / max(1 - fit.leverage[cell], LEAST_FREEDOM)) ** 2
+                fit.root_weight[cell] = fit.target[cell] ** 2
+            raw, dediag = _totals(fit.root_weight[:count], fit.freedom)
             errors[0, j + 1] += raw
             errors[1, j + 1] += dediag
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ipca_stream.arrays import Codes, Floats, Ints
-from ipca_stream.compiled import summing_kernel
+from ipca_stream.compiled import kernel
 from ipca_stream.errors import InputError, StateError
 from ipca_stream.model.bar import Parts, new_parts, plain_timing
 from ipca_stream.model.factors import FactorModel, Refit
@@ -118,7 +118,7 @@ class ResidualFilter:
         return given, rows
 
 
-@summing_kernel
+@kernel
 def _count_impossible(rows: Floats) -> int:
     count = 0
     for t in range(len(rows)):

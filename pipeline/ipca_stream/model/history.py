@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipca_stream.arrays import Flags, Floats
-from ipca_stream.compiled import kernel, summing_kernel
+from ipca_stream.arrays import Floats
+from ipca_stream.compiled import kernel, routine, summing_routine
 from ipca_stream.model.block import CLIPPED_SHARE, Block
 from ipca_stream.model.outliers import MEDIAN_SQUARE, TYPICAL_VALUES, lower_median
 
@@ -37,12 +37,33 @@ def new_history(symbols: int) -> History:
 
 
 @kernel
+def digest(
+    limits: tuple[float, float],
+    decay: float,
+    recency: Floats,
+    inverse_volatility: Floats,
+    block: Block,
+    history: History,
+    weights: Floats,
+    spare: Floats,
+) -> None:
+    """Adds a block to the history, and sets the weight of each of its rows in the covariance."""
+    outlier_threshold, loud_row = limits
+    screen_newcomers(outlier_threshold, inverse_volatility, history, block, spare)
+    damp_rows(loud_row, inverse_volatility, history.strain, block, weights, spare)
+    for t in range(len(weights)):
+        weights[t] *= recency[t]
+    _add_rows(decay, recency, block, history.rows, history.squares)
+    _add_rows(decay, weights, block, history.damped_rows, history.damped_squares)
+
+
+@routine
 def screen_newcomers(
-    threshold: float, member: Flags, history: History, block: Block, spare: Floats
+    threshold: float, inverse_volatility: Floats, history: History, block: Block, spare: Floats
 ) -> None:
     """Clips the bad prints of symbols with no volatility yet, by the median of their moves."""
-    for i in range(len(member)):
-        if member[i]:
+    for i in range(len(inverse_volatility)):
+        if inverse_volatility[i]:
             continue
         count = int(min(history.moves[i], REMEMBERED_MOVES))
         for place in range(count):
@@ -62,11 +83,11 @@ def screen_newcomers(
                 block.returns[t, i] *= CLIPPED_SHARE * most / abs(block.returns[t, i])
 
 
-@summing_kernel
-def weigh_rows(
+@summing_routine
+def damp_rows(
     loud_row: float,
     inverse_volatility: Floats,
-    history: History,
+    strains: Floats,
     block: Block,
     damping: Floats,
     spare: Floats,
@@ -81,16 +102,16 @@ def weigh_rows(
         damping[t] = min(1.0, loud_row * count / energy) if energy else 1.0
         per_other = 1 / (count - 1 + TYPICAL_VALUES)
         for i in range(len(inverse_volatility)):
-            span, strain = block.span[t, i], history.strain[i]
+            span, strain = block.span[t, i], strains[i]
             others = max(1.0, (energy - spare[i] + TYPICAL_VALUES) * per_other)
             size = min(spare[i] / (others * max(1.0, span)), STRAIN_CAP)
             size = STRAIN_CAP if span == np.inf else size
             counts = (span > 0) & (strain < STRAIN_LIMIT)  # once past the limit, it stays there
-            history.strain[i] = strain + (size - strain) * (1 / STRAIN_ROWS if counts else 0.0)
+            strains[i] = strain + (size - strain) * (1 / STRAIN_ROWS if counts else 0.0)
 
 
-@summing_kernel
-def add_rows(decay: float, weights: Floats, block: Block, rows: Floats, squares: Floats) -> None:
+@summing_routine
+def _add_rows(decay: float, weights: Floats, block: Block, rows: Floats, squares: Floats) -> None:
     for i in range(len(rows)):
         rows[i] *= decay
         squares[i] *= decay

@@ -1,7 +1,7 @@
 """Keeps bad prints out of a bar's factors, and so out of the other symbols' residuals."""
 
 from ipca_stream.arrays import Floats
-from ipca_stream.compiled import kernel, summing_kernel
+from ipca_stream.compiled import routine, summing_routine
 from ipca_stream.model.bar import Basis, Cells
 from ipca_stream.model.regression import LEAST_FREEDOM, Regression, dot, factorise, take_out
 
@@ -10,7 +10,7 @@ TYPICAL_VALUES = 3  # join every median, so that a lone tick cannot set the spre
 JUMP_UNEXPLAINED = 0.1
 
 
-@summing_kernel
+@summing_routine
 def flag_outliers(threshold: float, basis: Basis, cells: Cells, fit: Regression) -> float:
     """Takes outliers out of the fit. Returns the bar's squared robust spread, or 0 with none."""
     suspects = 0
@@ -32,7 +32,7 @@ def flag_outliers(threshold: float, basis: Basis, cells: Cells, fit: Regression)
     return spread if flagged and not readmit else 0.0
 
 
-@kernel
+@routine
 def _squared_spread(cells: Cells) -> float:
     for count in range(TYPICAL_VALUES):
         cells.spare[count] = MEDIAN_SQUARE
@@ -44,7 +44,7 @@ def _squared_spread(cells: Cells) -> float:
     return max(1.0, lower_median(cells.spare, count) / MEDIAN_SQUARE)
 
 
-@kernel
+@routine
 def lower_median(values: Floats, count: int) -> float:
     """Of `values[:count]`, which it reorders. numpy's would allocate, and compile for seconds."""
     middle, low, high = (count - 1) // 2, 0, count - 1
@@ -63,7 +63,7 @@ def lower_median(values: Floats, count: int) -> float:
     return float(values[middle])
 
 
-@summing_kernel
+@summing_routine
 def _is_sector_jump(basis: Basis, cells: Cells, fit: Regression) -> bool:
     """Whether the flagged symbols, each predicted from the others, leave little unexplained."""
     k = len(basis.vectors)
@@ -75,5 +75,5 @@ def _is_sector_jump(basis: Basis, cells: Cells, fit: Regression) -> bool:
         take_out(fit, j, count)
     for cell in range(count):
         if cells.spare[cell] != 0:
-            unexplained += (fit.target[cell] / max(1 - fit.leverage[cell], LEAST_FREEDOM)) ** 2
+            unexplained += (fit.target[cell] / max(fit.freedom[cell], LEAST_FREEDOM)) ** 2
     return k > 0 and unexplained < JUMP_UNEXPLAINED * energy

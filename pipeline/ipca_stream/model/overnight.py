@@ -7,11 +7,11 @@ has opened since the break. A split is an outlier here as anywhere, and moves no
 import numpy as np
 
 from ipca_stream.arrays import Flags, Floats
-from ipca_stream.compiled import kernel
+from ipca_stream.compiled import routine
 from ipca_stream.model.bar import Basis, Carry, Cells, Parts
 
 
-@kernel
+@routine
 def gather_night(returns: Floats, opening: Flags, basis: Basis, carry: Carry, cells: Cells) -> None:
     """Puts the night's returns in `cells`, ready for the fit."""
     new_night = False
@@ -28,7 +28,7 @@ def gather_night(returns: Floats, opening: Flags, basis: Basis, carry: Carry, ce
         cells.size[i] = (excess * basis.inverse_volatility[i]) ** 2
 
 
-@kernel
+@routine
 def split_night(
     returns: Floats, opening: Flags, t: int, basis: Basis, carry: Carry, cells: Cells, parts: Parts
 ) -> None:

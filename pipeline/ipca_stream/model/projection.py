@@ -7,7 +7,7 @@ passes, and that sum is taken off its next return.
 import numpy as np
 
 from ipca_stream.arrays import Flags, Floats
-from ipca_stream.compiled import kernel, summing_kernel
+from ipca_stream.compiled import routine, summing_routine
 from ipca_stream.model.bar import Basis, Carry, Cells, Parts, Rules
 from ipca_stream.model.regression import Regression, combine, factorise, project, solve
 from ipca_stream.model.status import Status
@@ -16,7 +16,7 @@ _OK, _OUTLIER, _WARMING = int(Status.OK), int(Status.OUTLIER), int(Status.WARMIN
 _OPEN, _SILENT = int(Status.OPEN), int(Status.SILENT)
 
 
-@summing_kernel
+@summing_routine
 def find_gaps(
     returns: Floats, opening: Flags, now: float, steps: float, carry: Carry, cells: Cells
 ) -> tuple[int, int]:
@@ -31,7 +31,7 @@ def find_gaps(
     return trades, openings
 
 
-@summing_kernel
+@summing_routine
 def standardise(
     returns: Floats, steps: float, rules: Rules, basis: Basis, carry: Carry, cells: Cells
 ) -> None:
@@ -48,7 +48,7 @@ def standardise(
         cells.weight[i] = min(1.0, steps / gap) if (gap > 0) & member else 0.0
 
 
-@summing_kernel
+@summing_routine
 def fit_factors(basis: Basis, cells: Cells, fit: Regression) -> None:
     """Sets the factors, and `common`, the systematic return that they give each symbol."""
     k, symbols = basis.vectors.shape
@@ -66,7 +66,7 @@ def fit_factors(basis: Basis, cells: Cells, fit: Regression) -> None:
     combine(basis.vectors, cells.factors, k, symbols, cells.common)
 
 
-@kernel
+@routine
 def split(returns: Floats, t: int, basis: Basis, carry: Carry, cells: Cells, parts: Parts) -> None:
     """Writes bar `t`: each symbol that traded is paid all that it is owed."""
     residual, systematic, market = parts.residual[t], parts.systematic[t], parts.market[t]
@@ -85,7 +85,7 @@ def split(returns: Floats, t: int, basis: Basis, carry: Carry, cells: Cells, par
         market[i] = owed if systematic[i] == systematic[i] else np.nan
 
 
-@kernel
+@routine
 def label(opening: Flags, t: int, cells: Cells, parts: Parts) -> None:
     status, residual = parts.status[t], parts.residual[t]
     for i in range(len(status)):
@@ -95,7 +95,7 @@ def label(opening: Flags, t: int, cells: Cells, parts: Parts) -> None:
         status[i] = traded if cells.gap[i] > 0 else untraded
 
 
-@kernel
+@routine
 def settle(returns: Floats, opening: Flags, now: float, row: float, carry: Carry) -> None:
     """Clears the accounts of symbols that traded. A stale price before the open is no trade."""
     for i in range(len(returns)):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipca_stream.arrays import Floats, Ints
-from ipca_stream.compiled import summing_kernel
+from ipca_stream.compiled import summing_routine
 
 # A symbol that is a factor all by itself has leverage 1, and cannot be told from the others.
 LEAST_FREEDOM = 1e-6
@@ -23,7 +23,7 @@ class Regression(NamedTuple):
     places: Ints
     root_weight: Floats
     target: Floats
-    leverage: Floats
+    freedom: Floats  # 1 − leverage
     design: Floats  # (factors, symbols)
     cholesky: Floats  # (factors, factors)
 
@@ -37,7 +37,7 @@ def new_regression(factors: int, symbols: int) -> Regression:
     )
 
 
-@summing_kernel
+@summing_routine
 def dot(left: Floats, right: Floats, count: int) -> float:
     total = 0.0
     for i in range(count):
@@ -45,7 +45,7 @@ def dot(left: Floats, right: Floats, count: int) -> float:
     return total
 
 
-@summing_kernel
+@summing_routine
 def combine(rows: Floats, amounts: Floats, used: int, count: int, total: Floats) -> None:
     """Adds `amounts[:used] @ rows[:used]` to `total`, four rows a pass to spare the stores."""
     whole = used - used % 4
@@ -61,7 +61,7 @@ def combine(rows: Floats, amounts: Floats, used: int, count: int, total: Floats)
             total[i] += a * rows[j, i]
 
 
-@summing_kernel
+@summing_routine
 def project(rows: Floats, other: Floats, used: int, count: int, products: Floats) -> None:
     """Sets `products` to `rows[:used] @ other`, four rows a pass to spare the loads."""
     whole = used - used % 4
@@ -78,9 +78,9 @@ def project(rows: Floats, other: Floats, used: int, count: int, products: Floats
         products[j] = dot(rows[j], other, count)
 
 
-@summing_kernel
+@summing_routine
 def factorise(
-    row: Floats, weights: Floats, vectors: Floats, ridge: Floats, members: int, fit: Regression
+    row: Floats, weights: Floats, vectors: Floats, ridge: Floats, members: float, fit: Regression
 ) -> int:
     """Gathers the observed cells and takes the Cholesky factor. Returns how many there are."""
     count, total = 0, 0.0
@@ -91,8 +91,8 @@ def factorise(
     for cell in range(count):
         i = np.uint64(fit.places[cell])
         fit.root_weight[cell] = sqrt(weights[i])
-        fit.target[cell] = fit.root_weight[cell] * row[i]
-    missing_share = max(0.0, 1 - total / max(members, 1))
+        fit.target[cell], fit.freedom[cell] = fit.root_weight[cell] * row[i], 1.0
+    missing_share = 1 - total / members if total < members else 0.0
     lower = fit.cholesky
     for j in range(len(vectors)):
         column = fit.design[j]
@@ -106,7 +106,7 @@ def factorise(
     return count
 
 
-@summing_kernel
+@summing_routine
 def solve(fit: Regression, k: int, count: int, factors: Floats) -> None:
     """The factors of a factorised row."""
     lower = fit.cholesky
@@ -119,11 +119,11 @@ def solve(fit: Regression, k: int, count: int, factors: Floats) -> None:
             factors[p] -= lower[j, p] * factors[j]
 
 
-@summing_kernel
+@summing_routine
 def take_out(fit: Regression, j: int, count: int) -> None:
-    """Turns `target` into the residual of factors 0 to j, and `leverage` into theirs.
+    """Turns `target` into the residual of factors 0 to j, and sets `freedom`.
 
-    Call it for j = 0, 1, … in turn. It uses up the design and the Cholesky factor.
+    Call it for j = 0, 1, … in turn. It turns the design into an orthonormal one.
     """
     column, lower = fit.design[j], fit.cholesky[j]
     for p in range(j):
@@ -134,4 +134,4 @@ def take_out(fit: Regression, j: int, count: int) -> None:
     for cell in range(count):
         column[cell] *= inverse
         fit.target[cell] -= amount * column[cell]
-        fit.leverage[cell] = column[cell] ** 2 + (fit.leverage[cell] if j else 0.0)
+        fit.freedom[cell] -= column[cell] ** 2

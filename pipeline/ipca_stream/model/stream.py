@@ -23,7 +23,7 @@ from ipca_stream.model.history import LONGEST_SILENCE
 from ipca_stream.model.learner import Learner
 from ipca_stream.model.regression import new_regression
 from ipca_stream.model.step import Running, filter_bars
-from ipca_stream.model.zscores import anchor, new_levels, new_spreads, seed_spreads
+from ipca_stream.model.zscores import follow_refit, new_levels, new_spreads
 from ipca_stream.records import refilled, restored
 from ipca_stream.settings.model import ModelSettings
 from ipca_stream.state import Saved
@@ -94,9 +94,8 @@ class FactorStream:
         clock, carry, spreads, levels, block = self.running
         before, previous = self.basis, self.model if watcher else None
         with one_blas_thread:
-            errors = self.learner.refit(
-                block, before, clock[ROW] - carry.last_row > LONGEST_SILENCE
-            )
+            silent = clock[ROW] - carry.last_row > LONGEST_SILENCE
+            errors = self.learner.refit(block, before, silent, self._fit)
             self.number += bool(clock[ROW] >= self.settings.warm_up)
             self.__dict__.pop("model", None)
             self.basis = self.learner.basis(ready=self.number > 0)
@@ -106,9 +105,9 @@ class FactorStream:
                 watcher(Refit(self.model, previous, rows, (span > 0) & (span < np.inf), errors))
         for array in block:
             array.fill(0)
-        anchor(levels.time_of_day, spreads)
-        anchor(levels.gap, spreads)
-        seed_spreads(self.rules, self.basis, self.learner.left, carry, spreads)
+        if self.basis.members < self.columns:
+            carry.owed[self.basis.scale == 0] = carry.owed_market[self.basis.scale == 0] = 0
+        follow_refit(self.rules, self.basis, self.learner.scales.own_share, spreads, levels)
 
     def rearrange(self, kept: Ints, columns: int) -> None:
         """Moves the `kept` columns to the front, and makes the rest blank."""

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ipca_stream.arrays import Floats
-from ipca_stream.compiled import kernel, summing_kernel
-from ipca_stream.model.bar import Basis, Carry, Cells, Rules
+from ipca_stream.compiled import kernel, routine, summing_routine
+from ipca_stream.model.bar import Basis, Cells, Rules
 from ipca_stream.settings.values import DAY, MINUTE
 
 SLOT = 5 * MINUTE
@@ -55,7 +55,7 @@ def new_levels() -> Levels:
     return Levels(table(SLOTS), table(GAP_CLASSES), table(GAP_CLASSES))
 
 
-@kernel
+@routine
 def _gap_class(gap: float) -> int:
     found = 0
     while gap >= 2 and found < GAP_CLASSES - 1:
@@ -63,7 +63,7 @@ def _gap_class(gap: float) -> int:
     return found
 
 
-@summing_kernel
+@summing_routine
 def score(
     residual: Floats, slot: int, spreads: Spreads, levels: Levels, cells: Cells, zscore: Floats
 ) -> bool:
@@ -82,7 +82,7 @@ def score(
     return long_gaps > 0
 
 
-@summing_kernel
+@summing_routine
 def learn_spreads(
     zscore: Floats,
     slot: int,
@@ -119,7 +119,7 @@ def learn_spreads(
         _learn_level(levels.gap, found, sums[0, found], sums[1, found], 4 * memory)
 
 
-@kernel
+@routine
 def _learn_level(table: Floats, place: int, total: float, count: float, memory: float) -> None:
     if count:
         evidence = min(count / FULL_BAR, 1.0)
@@ -129,7 +129,23 @@ def _learn_level(table: Floats, place: int, total: float, count: float, memory: 
 
 
 @kernel
-def anchor(table: Floats, spreads: Spreads) -> None:
+def follow_refit(
+    rules: Rules, basis: Basis, own_share: Floats, spreads: Spreads, levels: Levels
+) -> None:
+    """Gives newly filtered symbols the model's estimate, and clears those that have left."""
+    _anchor(levels.time_of_day, spreads.variance)
+    _anchor(levels.gap, spreads.variance)
+    for i in range(len(own_share)):
+        if basis.scale[i] == 0:
+            spreads.variance[i] = spreads.least[i] = spreads.trades[i] = 0.0
+        elif basis.ready:
+            variance = 1 / (basis.inverse_volatility[i] ** 2 * rules.bars_per_row)
+            spreads.least[i] = LEAST_SHARE * variance
+            spreads.variance[i] = spreads.variance[i] or own_share[i] * variance
+
+
+@routine
+def _anchor(table: Floats, variance: Floats) -> None:
     """Moves a table's mean into the symbols' variances, or the two would drift apart for ever."""
     total = evidence = 0.0
     for place in range(table.shape[1]):
@@ -138,20 +154,5 @@ def anchor(table: Floats, spreads: Spreads) -> None:
     if evidence:
         for place in range(table.shape[1]):
             table[LEVEL, place] *= evidence / total if table[EVIDENCE, place] else 1.0
-        for i in range(len(spreads.variance)):
-            spreads.variance[i] *= total / evidence
-
-
-@kernel
-def seed_spreads(
-    rules: Rules, basis: Basis, own_share: Floats, carry: Carry, spreads: Spreads
-) -> None:
-    """Gives newly filtered symbols the model's estimate, and clears those that have left."""
-    for i in range(len(own_share)):
-        if basis.scale[i] == 0:
-            carry.owed[i] = carry.owed_market[i] = 0.0
-            spreads.variance[i] = spreads.least[i] = spreads.trades[i] = 0.0
-        elif basis.ready:
-            variance = 1 / (basis.inverse_volatility[i] ** 2 * rules.bars_per_row)
-            spreads.least[i] = LEAST_SHARE * variance
-            spreads.variance[i] = spreads.variance[i] or own_share[i] * variance
+        for i in range(len(variance)):
+            variance[i] *= total / evidence

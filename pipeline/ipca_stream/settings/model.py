@@ -24,6 +24,7 @@ class ModelSettings:
         None, "Components tracked; exact at the number of symbols. Unset: 16 more than k can be."
     )
     outlier_threshold: float = setting(10.0, "Robust spreads past which a return is an outlier.")
+    loud_row: float = setting(2.0, "A row with more than this times the usual energy counts less.")
 
     def __post_init__(self) -> None:
         for name, low, high in (
@@ -35,6 +36,7 @@ class ModelSettings:
             ("warm_up", 2, 10**7),
             ("min_observations", 2, 10**7),
             ("rank", 1, 1000),
+            ("loud_row", 1, float("inf")),
             ("outlier_threshold", 3, float("inf")),
         ):
             value = getattr(self, name)

@@ -1,0 +1,118 @@
+"""What each symbol is divided by before the eigendecomposition, and what follows from it.
+
+The scale is the volatility that the other symbols cannot predict: the leave-one-out residual.
+Symbols that move together then weigh more, and small sectors stand out from the noise. It is
+taken over all the components up to the ceiling, so that it does not depend on k.
+"""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from ipca_stream.arrays import Flags, Floats
+from ipca_stream.compiled import kernel, routine
+from ipca_stream.model.block import SMALLEST_MOVE
+from ipca_stream.model.history import STRAIN_LIMIT, History
+from ipca_stream.model.regression import Regression, factorise, take_out
+
+LEAST_OWN_SHARE = 0.1  # or a pair of twins would outweigh the market
+
+
+class Scales(NamedTuple):
+    member: Flags
+    scale: Floats
+    volatility: Floats  # of one learning row
+    own_share: Floats  # of the variance, that the others cannot predict
+
+
+def new_scales(symbols: int) -> Scales:
+    return Scales(np.zeros(symbols, np.bool_), *np.ones((3, symbols)))
+
+
+class Rescaling(NamedTuple):
+    """By symbol, for one refit. The first two are 0 for a symbol that starts again."""
+
+    factor: Floats  # from the old scale to the new one
+    rows: Floats  # from returns to the new scale
+    boost: Floats  # squared: makes up for a short history; 0 outside the model
+    variance: Floats  # in the new scale, as the covariance weighs rows
+
+
+@kernel
+def rescale(
+    by_volatility: bool,
+    min_moves: int,
+    total_weight: float,
+    silent: Flags,
+    history: History,
+    scales: Scales,
+    out: Rescaling,
+) -> tuple[int, int, bool]:
+    """Returns how many symbols are members, how many are tracked, and if histories differ."""
+    members, tracked, uneven = 0, 0, False
+    for i in range(len(silent)):
+        stays = not (scales.member[i] and (silent[i] or history.strain[i] >= STRAIN_LIMIT))
+        if not stays:
+            history.rows[i] = history.squares[i] = history.strain[i] = history.moves[i] = 0.0
+            history.damped_rows[i] = history.damped_squares[i] = 0.0
+        rows, before = history.damped_rows[i], scales.scale[i]
+        volatility = max(sqrt(history.squares[i] / history.rows[i]), SMALLEST_MOVE) if rows else 1.0
+        scale = volatility * sqrt(scales.own_share[i]) if by_volatility else 1.0
+        member = rows > 0 and history.moves[i] >= min_moves
+        scales.member[i], scales.scale[i], scales.volatility[i] = member, scale, volatility
+        out.factor[i], out.rows[i] = stays * before / scale, stays / scale
+        out.boost[i] = (total_weight / rows) ** 2 if member else 0.0
+        out.variance[i] = history.damped_squares[i] / (rows * scale**2) if member else 0.0
+        members += member
+        tracked += rows > 0
+        uneven |= rows > 0 and abs(out.boost[i] - 1) > 1e-9
+    return members, tracked, uneven
+
+
+@kernel
+def even_out(boost: Floats, vectors: Floats, eigenvalues: Floats, fit: Regression) -> None:
+    """A short history shrinks a symbol's loadings: restores them, and orthonormalises."""
+    count = factorise(boost, boost, vectors, eigenvalues, 0.0, fit)
+    for j in range(len(vectors)):
+        take_out(fit, j, count)
+        eigenvalues[j] *= fit.cholesky[j, j] ** 2
+        for i in range(len(boost)):
+            vectors[j, i] = 0.0
+        for cell in range(count):
+            vectors[j, fit.places[cell]] = fit.design[j, cell]
+
+
+@kernel
+def find_own_shares(
+    vectors: Floats, eigenvalues: Floats, variance: Floats, scales: Scales, spare: Floats
+) -> float:
+    """Returns the noise: the mean variance that no component explains."""
+    left, freedom = spare[0], spare[1]
+    _take_out_components(vectors, eigenvalues, variance, left, freedom)
+    noise = shares = members = 0.0
+    for i in range(len(variance)):
+        if scales.member[i]:
+            # A symbol that is a component by itself is predicted by nobody.
+            share = max(left[i], 0.01 * variance[i]) / (max(freedom[i], 0.05) ** 2 * variance[i])
+            scales.own_share[i] = max(share, LEAST_OWN_SHARE) if share < 1 else 1.0
+            noise += max(left[i], 0.01 * variance[i])
+            shares += scales.own_share[i]
+            members += 1
+    for i in range(len(variance)):
+        if not scales.member[i]:
+            scales.own_share[i] = shares / members if members else 1.0
+    return noise / max(members - len(vectors), 1)
+
+
+@routine
+def _take_out_components(
+    vectors: Floats, eigenvalues: Floats, variance: Floats, left: Floats, freedom: Floats
+) -> None:
+    for i in range(len(variance)):
+        left[i], freedom[i] = variance[i], 1.0
+    for j in range(len(vectors)):
+        eigenvalue = eigenvalues[j]
+        for i in range(len(variance)):
+            left[i] -= eigenvalue * vectors[j, i] ** 2
+            freedom[i] -= vectors[j, i] ** 2
