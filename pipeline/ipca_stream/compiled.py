@@ -1,11 +1,15 @@
 """How hot loops are compiled, and how BLAS is kept repeatable."""
 
 import threading
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
@@ -18,11 +22,34 @@ _EXACT = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "fast
 _SUMMING = _EXACT | {"fastmath": {"reassoc", "contract", "nsz"}}
 
 
+@cache
+def _source_digest() -> int:
+    package = Path(__file__).parent
+    sources = (
+        path for part in ("model", "market", "settings") for path in (package / part).glob("*.py")
+    )
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(sources)))
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba watches a kernel's own file only, so an upgrade would leave stale routines in it.
+        name = f"{self._impl.filename_base}.{_source_digest():x}"
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
+
+    def load_overload(self, signature: object, context: object) -> object:
+        # numba would first load its whole compiler and scipy, which is half of our start-up.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: F) -> F:
     """Compiled code that Python calls. It is cached on disk, and releases the GIL."""
     compiled = numba.njit(nogil=True, **_EXACT)(function)
     with suppress(RuntimeError):  # no folder is writable: compile at every start
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 
@@ -36,26 +63,34 @@ def summing_routine(function: F) -> F:
     return cast(F, register_jitable(**_SUMMING)(function))
 
 
+@cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
 class _OneBlasThread:
     """BLAS sums in another order on more threads, and is slower on matrices this small."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._libraries: list[Any] | None = None
-        self._before: list[list[int]] = []
+        self._lock = threading.Lock()
+        self._users = 0
+        self._before: list[tuple[Any, int]] = []
 
     def __enter__(self) -> None:
-        if self._libraries is None:
-            self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-        self._lock.acquire()
-        self._before.append([library.get_num_threads() for library in self._libraries])
-        for library in self._libraries:
-            library.set_num_threads(1)
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                counts = ((library, library.get_num_threads()) for library in _blas_libraries())
+                self._before = [(library, count) for library, count in counts if count != 1]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
 
     def __exit__(self, *_: object) -> None:
-        for library, threads in zip(self._libraries or (), self._before.pop(), strict=True):
-            library.set_num_threads(threads)
-        self._lock.release()
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                for library, count in self._before:
+                    library.set_num_threads(count)
 
 
 one_blas_thread = _OneBlasThread()

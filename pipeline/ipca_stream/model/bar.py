@@ -6,6 +6,8 @@ import numpy as np
 
 from ipca_stream.arrays import Codes, Flags, Floats, Ints
 
+NEVER = -1e15  # as a bar or a row
+
 # Places in the clock.
 BAR, LAST_BUSY_BAR, ROW, BARS_IN_ROW = range(4)
 
@@ -46,7 +48,7 @@ class Basis(NamedTuple):
 class Carry(NamedTuple):
     """What each symbol brings from earlier bars."""
 
-    last_bar: Floats  # of its latest trade; NaN before the first
+    last_bar: Floats  # of its latest trade; NEVER before the first
     last_row: Floats
     owed: Floats  # systematic return since then
     owed_market: Floats
@@ -54,8 +56,8 @@ class Carry(NamedTuple):
 
 
 def new_carry(symbols: int) -> Carry:
-    last_bar, last_row, night = np.full((3, symbols), np.nan)
-    return Carry(last_bar, last_row, np.zeros(symbols), np.zeros(symbols), night)
+    last_bar, last_row = np.full((2, symbols), NEVER)
+    return Carry(last_bar, last_row, *np.zeros((2, symbols)), night=np.full(symbols, np.nan))
 
 
 class Cells(NamedTuple):

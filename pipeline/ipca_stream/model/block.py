@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ipca_stream.arrays import Floats
-from ipca_stream.compiled import routine
-from ipca_stream.model.bar import Basis, Carry, Cells, Rules
+from ipca_stream.compiled import routine, summing_routine
+from ipca_stream.model.bar import NEVER, Basis, Carry, Cells, Rules
 
 AWAKE_ROWS = 32.0
 SMALLEST_MOVE = 1e-12  # anything less is rounding
@@ -25,36 +25,32 @@ class Block(NamedTuple):
     returns: Floats
     span: Floats  # bars that the cell's trades cover: 0 with none, infinite with an outlier
     awake: Floats  # 1 or 0
-    moved: Floats  # 1 or 0
 
 
 def new_block(rows: int, symbols: int) -> Block:
-    return Block(*np.zeros((4, rows, symbols)))
+    return Block(*np.zeros((3, rows, symbols)))
 
 
-@routine
+@summing_routine
 def add_bar(
     returns: Floats, row: int, basis: Basis, carry: Carry, cells: Cells, block: Block
 ) -> None:
-    """Call it between `split` and `settle`. Outliers are left to `add_outliers`."""
-    at = row % len(block.returns)
-    sums, span, awake, moved = block.returns[at], block.span[at], block.awake[at], block.moved[at]
-    residual = cells.spare
+    """Call it between `split` and `settle`. What outliers add is left to `add_outliers`."""
+    at, awake_from = row % len(block.returns), row - AWAKE_ROWS
+    sums, span, awake, woken = block.returns[at], block.span[at], block.awake[at], 0
     for i in range(len(returns)):
+        gap, own, asleep = cells.gap[i], returns[i] - carry.owed[i], carry.last_row[i] < awake_from
+        common, ordinary = basis.scale[i] * cells.common[i], (gap > 0) & (not cells.outlier[i])
+        filled = max(awake[i], 1.0 if (gap > 0) | (not asleep) else 0.0)
+        sums[i] += filled * common + (own if ordinary else 0.0)
+        awake[i] = filled
+        span[i] += gap
+        woken += asleep & ordinary
+    for i in range(len(returns) if woken else 0):
         # A sleeper's return counts only for the rows in which it was awake.
-        silent, own = row - carry.last_row[i], returns[i] - carry.owed[i]
-        own *= sqrt(AWAKE_ROWS / silent) if silent > AWAKE_ROWS else 1.0
-        residual[i] = own if (cells.gap[i] > 0) & (not cells.outlier[i]) else 0.0
-    for i in range(len(returns)):
-        filled = (cells.gap[i] > 0) | (row - carry.last_row[i] <= AWAKE_ROWS)
-        awake[i] = max(awake[i], 1.0 if filled else 0.0)
-    for i in range(len(returns)):
-        sums[i] += awake[i] * basis.scale[i] * cells.common[i] + residual[i]
-    for i in range(len(returns)):
-        span[i] += cells.gap[i]
-        moved[i] = max(
-            moved[i], 1.0 if (cells.gap[i] > 0) & (abs(returns[i]) > SMALLEST_MOVE) else 0.0
-        )
+        if NEVER < carry.last_row[i] < awake_from and cells.gap[i] > 0 and not cells.outlier[i]:
+            share = sqrt(AWAKE_ROWS / (row - carry.last_row[i]))
+            sums[i] -= (returns[i] - carry.owed[i]) * (1 - share)
 
 
 @routine
@@ -76,6 +72,6 @@ def finish_row(row: int, steps: float, rules: Rules, block: Block) -> None:
     """Brings a row of `steps` bars to the usual length, and its spans to units of that row."""
     at = row % len(block.returns)
     shrink = sqrt(rules.bars_per_row / steps)
-    for i in range(block.returns.shape[1]):
+    for i in range(block.returns.shape[1] if steps > 1 else 0):
         block.returns[at, i] *= shrink
         block.span[at, i] /= steps

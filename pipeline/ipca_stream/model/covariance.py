@@ -6,10 +6,10 @@ incremental SVD). Time and memory are linear in the symbols, and at full rank it
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ipca_stream.arrays import Floats
 from ipca_stream.compiled import kernel
+from ipca_stream.model.regression import new_regression, orthonormalise
 
 NEGLIGIBLE = 1e-13  # of the largest eigenvalue
 WELL_CONDITIONED = 1e-6
@@ -50,12 +50,15 @@ def _turn_components(gram: Floats, kept: int) -> tuple[Floats, Floats] | None:
     weakest = energies.min()
     if not weakest > WELL_CONDITIONED * energies[0]:
         return None
-    span = gram[:, :kept] / energies
-    unexplained = gram[kept:, kept:] - span[kept:] @ gram[:kept, kept:]
-    if lapack.dpotrf(weakest * np.eye(len(unexplained)) - unexplained)[1]:
+    span = gram[:kept] / energies[:, None]
+    unexplained = gram[kept:, kept:] - gram[kept:, :kept] @ span[:, kept:]
+    try:
+        np.linalg.cholesky(weakest * np.eye(len(unexplained)) - unexplained)
+    except np.linalg.LinAlgError:
         return None
-    values, turns, failed = lapack.dsygvd(span.T @ gram @ span, span.T @ span)
-    return None if failed else (values, span @ turns)
+    orthonormalise(span, np.ones(len(gram)), np.zeros(kept), new_regression(kept, len(gram)))
+    values, turns = np.linalg.eigh(span @ gram @ span.T)
+    return values, span.T @ turns
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from ipca_stream.arrays import Floats
 from ipca_stream.compiled import kernel, routine, summing_routine
-from ipca_stream.model.block import CLIPPED_SHARE, Block
+from ipca_stream.model.block import CLIPPED_SHARE, SMALLEST_MOVE, Block
 from ipca_stream.model.outliers import MEDIAN_SQUARE, TYPICAL_VALUES, lower_median
 
 FIRST_MOVES = 5  # a median of fewer cannot tell a bad print
@@ -69,7 +69,7 @@ def screen_newcomers(
         for place in range(count):
             spare[place] = history.recent_moves[place, i]
         for t in range(len(block.returns)):
-            if block.moved[t, i]:
+            if abs(block.returns[t, i]) > SMALLEST_MOVE:
                 spare[count] = block.returns[t, i] ** 2 / max(1.0, block.span[t, i])
                 history.recent_moves[int(history.moves[i]) % REMEMBERED_MOVES, i] = spare[count]
                 history.moves[i] += 1

@@ -11,8 +11,8 @@ from ipca_stream.model.choice import HeldOutScores, choose_k
 from ipca_stream.model.covariance import update_factor
 from ipca_stream.model.factors import FactorModel, Symbol
 from ipca_stream.model.history import REMEMBERED_MOVES, digest, new_history
-from ipca_stream.model.regression import Regression
-from ipca_stream.model.scales import Rescaling, even_out, find_own_shares, new_scales, rescale
+from ipca_stream.model.regression import Regression, orthonormalise
+from ipca_stream.model.scales import Rescaling, find_own_shares, new_scales, rescale
 from ipca_stream.model.scoring import block_errors
 from ipca_stream.records import refilled, refilled_array, restored
 from ipca_stream.settings.model import ModelSettings
@@ -81,7 +81,10 @@ class Learner:
         self.vectors = self.factor[:ceiling] * (values[:ceiling, None] ** -0.5)
         self.eigenvalues = values / self.total_weight
         if uneven:
-            even_out(to.boost, self.vectors, self.eigenvalues, fit)
+            # A short history shrinks a symbol's loadings, and would leave its beta in.
+            lengths = np.zeros(len(self.vectors))
+            orthonormalise(self.vectors, to.boost, lengths, fit)
+            self.eigenvalues[: len(lengths)] *= lengths**2
         depth, spare = min(settings.k_max, members // 2), np.empty((2, len(silent)))
         vectors = self.vectors[:depth]
         self.noise = find_own_shares(vectors, self.eigenvalues, to.variance, self.scales, spare)

@@ -16,36 +16,40 @@ _OK, _OUTLIER, _WARMING = int(Status.OK), int(Status.OUTLIER), int(Status.WARMIN
 _OPEN, _SILENT = int(Status.OPEN), int(Status.SILENT)
 
 
+# Each loop reads all that it needs before it decides anything, which lets it use SIMD.
+
+
 @summing_routine
-def find_gaps(
-    returns: Floats, opening: Flags, now: float, steps: float, carry: Carry, cells: Cells
+def measure(
+    returns: Floats,
+    opening: Flags,
+    now: float,
+    steps: float,
+    rules: Rules,
+    basis: Basis,
+    carry: Carry,
+    cells: Cells,
 ) -> tuple[int, int]:
-    """Returns how many symbols made an ordinary trade, and how many opened."""
+    """Fills `cells` for the fit. Returns how many symbols traded as usual, and how many opened."""
     trades = openings = 0
     for i in range(len(returns)):
         traded = (returns[i] == returns[i]) & (not opening[i])
         gap = now - carry.last_bar[i]
-        cells.gap[i] = (gap if gap == gap else steps) if traded else 0.0
+        cells.gap[i] = (gap if gap <= now else steps) if traded else 0.0
         trades += traded
         openings += opening[i]
+    bars_per_row = rules.bars_per_row
+    for i in range(len(returns)):
+        gap, inverse_scale = cells.gap[i], basis.inverse_scale[i]
+        excess = returns[i] - carry.owed[i]
+        excess = excess if gap > 0 else 0.0
+        # A return that spans more bars than this one says less about this one's factors.
+        share = 1 / gap
+        weight = min(1.0, steps * share) if gap > steps else 1.0
+        cells.weight[i] = weight if (gap > 0) & (inverse_scale > 0) else 0.0
+        cells.size[i] = (excess * basis.inverse_volatility[i]) ** 2 * min(1.0, bars_per_row * share)
+        cells.target[i] = excess * inverse_scale
     return trades, openings
-
-
-@summing_routine
-def standardise(
-    returns: Floats, steps: float, rules: Rules, basis: Basis, carry: Carry, cells: Cells
-) -> None:
-    """A return that spans more bars than this one says less about this one's factors."""
-    rows_per_bar = 1 / rules.bars_per_row
-    for i in range(len(returns)):
-        excess, gap = returns[i] - carry.owed[i], cells.gap[i]
-        cells.target[i] = excess * basis.inverse_scale[i] if gap > 0 else 0.0
-    for i in range(len(returns)):
-        gap, volatilities = cells.gap[i], basis.scale[i] * basis.inverse_volatility[i]
-        cells.size[i] = (cells.target[i] * volatilities) ** 2 / max(1.0, gap * rows_per_bar)
-    for i in range(len(returns)):
-        gap, member = cells.gap[i], basis.scale[i] > 0
-        cells.weight[i] = min(1.0, steps / gap) if (gap > 0) & member else 0.0
 
 
 @summing_routine
@@ -70,19 +74,18 @@ def fit_factors(basis: Basis, cells: Cells, fit: Regression) -> None:
 def split(returns: Floats, t: int, basis: Basis, carry: Carry, cells: Cells, parts: Parts) -> None:
     """Writes bar `t`: each symbol that traded is paid all that it is owed."""
     residual, systematic, market = parts.residual[t], parts.systematic[t], parts.market[t]
+    first, factor = (
+        (basis.vectors[0], cells.factors[0]) if len(basis.vectors) else (basis.scale, 0.0)
+    )
+    ready = basis.ready
     for i in range(len(returns)):
-        carry.owed[i] += basis.scale[i] * cells.common[i]
-    if len(basis.vectors):
-        factor = cells.factors[0]
-        for i in range(len(returns)):
-            carry.owed_market[i] += basis.scale[i] * basis.vectors[0, i] * factor
+        scale = basis.scale[i]
+        owed = carry.owed[i] + scale * cells.common[i]
+        paid = owed if (cells.gap[i] > 0) & (scale > 0) & ready else np.nan
+        carry.owed[i], systematic[i], residual[i] = owed, paid, returns[i] - paid
     for i in range(len(returns)):
-        owed, filtered = carry.owed[i], (cells.gap[i] > 0) & (basis.scale[i] > 0) & basis.ready
-        systematic[i] = owed if filtered else np.nan
-    for i in range(len(returns)):
-        owed = carry.owed_market[i]
-        residual[i] = returns[i] - systematic[i]
-        market[i] = owed if systematic[i] == systematic[i] else np.nan
+        owed = carry.owed_market[i] + basis.scale[i] * first[i] * factor
+        carry.owed_market[i], market[i] = owed, owed if systematic[i] == systematic[i] else np.nan
 
 
 @routine
@@ -99,6 +102,9 @@ def label(opening: Flags, t: int, cells: Cells, parts: Parts) -> None:
 def settle(returns: Floats, opening: Flags, now: float, row: float, carry: Carry) -> None:
     """Clears the accounts of symbols that traded. A stale price before the open is no trade."""
     for i in range(len(returns)):
-        if returns[i] != 0 if opening[i] else returns[i] == returns[i]:
-            carry.last_bar[i], carry.last_row[i] = now, row
-            carry.owed[i] = carry.owed_market[i] = 0.0
+        value, opens = returns[i], opening[i]
+        stays = 0.0 if (opens & (value != 0)) | ((not opens) & (value == value)) else 1.0
+        carry.owed[i] *= stays
+        carry.owed_market[i] *= stays
+        carry.last_bar[i] = carry.last_bar[i] * stays + now * (1 - stays)
+        carry.last_row[i] = carry.last_row[i] * stays + row * (1 - stays)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipca_stream.arrays import Floats, Ints
-from ipca_stream.compiled import summing_routine
+from ipca_stream.compiled import kernel, summing_routine
 
 # A symbol that is a factor all by itself has leverage 1, and cannot be told from the others.
 LEAST_FREEDOM = 1e-6
@@ -135,3 +135,16 @@ def take_out(fit: Regression, j: int, count: int) -> None:
         column[cell] *= inverse
         fit.target[cell] -= amount * column[cell]
         fit.freedom[cell] -= column[cell] ** 2
+
+
+@kernel
+def orthonormalise(vectors: Floats, weights: Floats, lengths: Floats, fit: Regression) -> None:
+    """Gram–Schmidt in place on the rows of `vectors * √weights`. Sets the length of each."""
+    count = factorise(weights, weights, vectors, lengths, 0.0, fit)
+    for j in range(len(vectors)):
+        take_out(fit, j, count)
+        lengths[j] = fit.cholesky[j, j]
+        for i in range(len(weights)):
+            vectors[j, i] = 0.0
+        for cell in range(count):
+            vectors[j, np.uint64(fit.places[cell])] = fit.design[j, cell]

@@ -14,7 +14,6 @@ from ipca_stream.arrays import Flags, Floats
 from ipca_stream.compiled import kernel, routine
 from ipca_stream.model.block import SMALLEST_MOVE
 from ipca_stream.model.history import STRAIN_LIMIT, History
-from ipca_stream.model.regression import Regression, factorise, take_out
 
 LEAST_OWN_SHARE = 0.1  # or a pair of twins would outweigh the market
 
@@ -68,19 +67,6 @@ def rescale(
         tracked += rows > 0
         uneven |= rows > 0 and abs(out.boost[i] - 1) > 1e-9
     return members, tracked, uneven
-
-
-@kernel
-def even_out(boost: Floats, vectors: Floats, eigenvalues: Floats, fit: Regression) -> None:
-    """A short history shrinks a symbol's loadings: restores them, and orthonormalises."""
-    count = factorise(boost, boost, vectors, eigenvalues, 0.0, fit)
-    for j in range(len(vectors)):
-        take_out(fit, j, count)
-        eigenvalues[j] *= fit.cholesky[j, j] ** 2
-        for i in range(len(boost)):
-            vectors[j, i] = 0.0
-        for cell in range(count):
-            vectors[j, fit.places[cell]] = fit.design[j, cell]
 
 
 @kernel

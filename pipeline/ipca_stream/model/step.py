@@ -19,7 +19,7 @@ from ipca_stream.model.bar import (
 from ipca_stream.model.block import Block, add_bar, add_outliers, finish_row
 from ipca_stream.model.outliers import flag_outliers
 from ipca_stream.model.overnight import gather_night, split_night
-from ipca_stream.model.projection import find_gaps, fit_factors, label, settle, split, standardise
+from ipca_stream.model.projection import fit_factors, label, measure, settle, split
 from ipca_stream.model.regression import Regression
 from ipca_stream.model.zscores import Levels, Spreads, learn_spreads, score
 
@@ -54,8 +54,7 @@ def filter_bars(
         clock[BAR] += timing.steps[at]
         now, row, steps = float(clock[BAR]), clock[ROW], float(clock[BAR] - clock[LAST_BUSY_BAR])
 
-        trades, openings = find_gaps(bar, opening, now, steps, carry, cells)
-        standardise(bar, steps, rules, basis, carry, cells)
+        trades, openings = measure(bar, opening, now, steps, rules, basis, carry, cells)
         spread = flag_outliers(rules.outlier_threshold, basis, cells, fit)
         fit_factors(basis, cells, fit)
         split(bar, t, basis, carry, cells, parts)

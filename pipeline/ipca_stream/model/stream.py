@@ -8,6 +8,7 @@ import numpy as np
 from ipca_stream.arrays import Flags, Floats, Ints
 from ipca_stream.compiled import one_blas_thread
 from ipca_stream.model.bar import (
+    NEVER,
     ROW,
     Parts,
     Rules,
@@ -122,7 +123,7 @@ class FactorStream:
 
     def dismiss(self, leaving: Flags) -> Flags:
         """Lets these columns leave the model at the next refit. Returns those that have left."""
-        self.running.carry.last_row[leaving] = -np.inf
+        self.running.carry.last_row[leaving] = NEVER
         return leaving & (self.basis.scale == 0)
 
     def save(self) -> Saved:

@@ -95,15 +95,14 @@ def learn_spreads(
     squares, total, count = cells.spare, 0.0, 0.0
     largest, memory = LARGEST_SQUARE * rules.bars_per_row, MEMORY * rules.bars_per_row
     for i in range(len(zscore)):
-        scored, square = zscore[i] == zscore[i], zscore[i] ** 2
-        squares[i] = min(square, OUTLIER_SQUARE if cells.outlier[i] else largest) if scored else 1.0
-        total += squares[i] if scored else 0.0
-        count += 1.0 if scored else 0.0
-    for i in range(len(zscore)):
-        spreads.trades[i] = min(spreads.trades[i] + (zscore[i] == zscore[i]), memory)
-    for i in range(len(zscore)):
-        change = (squares[i] - 1) / (spreads.trades[i] + PRIOR)
-        spreads.variance[i] = max(spreads.variance[i] * (1 + change), spreads.least[i])
+        square, most = zscore[i] ** 2, OUTLIER_SQUARE if cells.outlier[i] else largest
+        scored = 1.0 if square == square else 0.0
+        square = squares[i] = (square if square < most else most) * scored
+        trades = spreads.trades[i] = min(spreads.trades[i] + scored, memory)
+        variance = spreads.variance[i] * (1 + (square - scored) / (trades + PRIOR))
+        spreads.variance[i] = max(variance, spreads.least[i])
+        total += square
+        count += scored
     _learn_level(levels.time_of_day, slot, total, count, LEVEL_MEMORY * rules.bars_per_row)
 
     sums = levels.gap_sums
