@@ -6,7 +6,7 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -27,13 +27,14 @@ def unique(stem):
 class Cluster:
     name: str
     address: str = ""
+    login: dict = field(default_factory=dict)
 
     def script(self, *arguments):
         command = [sys.executable, SCRIPT, *arguments, "--name", self.name]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def client(self, **properties):
-        return {"bootstrap.servers": self.address, "log_level": 0} | properties
+        return {"bootstrap.servers": self.address, "log_level": 0} | self.login | properties
 
     def topic(self, partitions=1, name=None, **config):
         """Makes a topic, and gives its name once every partition answers."""

@@ -16,8 +16,14 @@ def freeze(brokers, _):
     return seen
 
 
+def kills(brokers, given):
+    seen = trials.kills(brokers, 50, given.seed)
+    assert seen["in restores"] and seen["aborted"], f"the kills missed their moments: {seen}"
+    return seen
+
+
 TRIALS = {
-    "kills": lambda brokers, given: trials.kills(brokers, 50, given.seed),
+    "kills": kills,
     "freeze": freeze,
     "broker-restart": lambda brokers, _: trials.broker_deaths(brokers, [0, 0, 0]),
     "one-of-three": lambda brokers, _: trials.broker_deaths(brokers, [0, 1, 2]),

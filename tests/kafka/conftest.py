@@ -1,5 +1,6 @@
 import pytest
 
+from tests.brokers import broker  # noqa: F401
 from tests.kafka.desk import Desk
 
 

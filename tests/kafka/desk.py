@@ -18,9 +18,10 @@ from threading import Event
 import msgspec
 import polars as pl
 from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient
 from polars.testing import assert_frame_equal
 
-from ipca_stream import Settings, replay
+from ipca_stream import IpcaError, Settings, replay
 from ipca_stream.kafka import worker
 from ipca_stream.kafka.publisher import publish
 from ipca_stream.market.simulator import SimulatedMarket
@@ -40,6 +41,16 @@ COLUMNS = {
 
 def market(symbols=20, seed=0, **options):
     return SimulatedMarket(symbols, min(3, symbols), seed=seed, start=START, **options)
+
+
+def tick(seconds, symbol=None, price=None, **more):
+    """With no symbol, a heartbeat."""
+    named = {} if symbol is None else {"symbol": symbol, "price": price}
+    return {"ts": START + round(seconds * 10**9)} | named | more
+
+
+def messages_of(ticks):
+    return frame_of(ticks).with_columns(pl.col("ts").cast(pl.Int64)).to_dicts()
 
 
 def frame_of(*batches):
@@ -130,6 +141,10 @@ class Process:
         self.child.wait()
 
 
+class Crash(Exception):
+    pass
+
+
 @dataclass
 class Watch(Observer):
     """A worker in this process, and all that it reported."""
@@ -138,6 +153,7 @@ class Watch(Observer):
     commits: list = field(default_factory=list)
     progress: list = field(default_factory=list)
     failures: dict = field(default_factory=dict)
+    crashing: bool = False
 
     def restored(self, universe, restore):
         self.restores.append(restore)
@@ -147,6 +163,8 @@ class Watch(Observer):
 
     def progressed(self, universe, progress):
         self.progress.append(progress)
+        if self.crashing:
+            raise Crash
 
     def failed(self, universe, reason):
         self.failures[universe] = reason
@@ -156,6 +174,16 @@ class Watch(Observer):
 
     def bars(self):
         return sum(len(output.bars) for commit in self.commits for output in commit.outputs)
+
+    def crash(self):
+        """Ends the universe with no last snapshot."""
+        self.crashing = True
+        assert isinstance(self.running.exception(60), Crash)
+
+    def refusal(self):
+        error = self.running.exception(90)
+        assert isinstance(error, IpcaError), error
+        return str(error)
 
     def wait(self, condition):
         def met():
@@ -191,7 +219,7 @@ class Desk(ExitStack):
 
     def __init__(self, cluster, partitions=3):
         super().__init__()
-        self.cluster = cluster
+        self.cluster, self._watch = cluster, None
         self.input, self.output = cluster.topic(partitions), unique("residuals")
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self._pool = self.enter_context(ThreadPoolExecutor(16))
@@ -205,7 +233,7 @@ class Desk(ExitStack):
         return {"brokers": self.cluster.address} | topics | overrides
 
     def settings(self, **overrides):
-        return Settings().updated(self.values(**overrides))
+        return Settings(kafka=self.cluster.login).updated(self.values(**overrides))
 
     def process(self, environment=None, **overrides):
         values = self.values(**overrides).items()
@@ -218,11 +246,14 @@ class Desk(ExitStack):
     def worker(self, **overrides):
         watch, stop = Watch(), Event()
         watch.running = self._pool.submit(worker.run, self.settings(**overrides), watch, stop)
+        self._watch = watch
         try:
             yield watch
         finally:
+            self._watch = None
             stop.set()
-            watch.running.result(60)
+            if not watch.running.done():
+                watch.running.result(60)
 
     def feed(self, source, bars_a_second=50, topic=None, format="json"):
         feed = Feed(self._pool, self.settings(), topic or self.input, source, bars_a_second, format)
@@ -241,6 +272,9 @@ class Desk(ExitStack):
             producer.produce(topic or self.input, value, partition=partition, **details)
         assert producer.flush(60) == 0
 
+    def admin(self):
+        return self.enter_context(AdminClient(self.cluster.client()))
+
     def bars(self, universe=None):
         messages = self.cluster.read(self.output)
         return [x for x in messages if universe is None or x.key() == universe.encode()]
@@ -253,6 +287,8 @@ class Desk(ExitStack):
         expected = replay(ticks, **{"bar": "1m"} | settings)
 
         def complete():
+            if self._watch and self._watch.running.done():
+                self._watch.running.result()
             messages = self.bars(universe)
             done = messages and rows_of(messages[-1:])["ts"][0] >= expected["ts"].max()
             return done and messages

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 
 from tests.brokers import until
-from tests.kafka.desk import Desk, bars_in, frame_of, market
+from tests.kafka.desk import Desk, bars_in, frame_of, market, messages_of
 
 # The group would otherwise wait 6 s for each dead worker.
 SHORT_SESSION = {"IPCA_STREAM_KAFKA_SESSION_TIMEOUT_MS": "1500"}
@@ -171,8 +171,8 @@ def poison(cluster, bars, crashes, seed=0):
         for round in range(crashes + 1):
             batches.append(ticks := source.ticks(bars // (crashes + 1), per_bar=2))
             messages = []
-            for ts, symbol, price in zip(ticks.ts, ticks.symbol, ticks.value, strict=True):
-                messages.append({"ts": int(ts), "symbol": ticks.names[symbol], "price": price})
+            for sound in messages_of(ticks):
+                messages.append(sound)
                 if len(messages) > 100 and chance.random() < 0.01:
                     messages.append(chance.choice(list(POISON)))
                     poisoned[messages[-1]] += 1

@@ -165,10 +165,14 @@ def _value_and_kind(values: Callable[[str, Ints | None], Floats]) -> tuple[Float
     return value, kind
 
 
-def _fault(error: Exception, text: object) -> Fault:
+def _fault(error: Exception, text: bytes | None) -> Fault:
     if text is None:
         return "tombstone", "the message has no value"
-    return "wrong_type" if isinstance(error, msgspec.ValidationError) else "malformed", str(error)
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except UNREADABLE as broken:
+        return "malformed", str(broken)
+    return "wrong_type", str(error)
 
 
 def _joined(parts: list[Batch]) -> Batch:

@@ -25,9 +25,6 @@ _FIELDS: dict[str, tuple[Any, Any]] = {
 
 def field_paths(columns: Mapping[str, str]) -> dict[str, Path]:
     """Where each role's field is. Naming one kind of value sets the other kinds aside."""
-    roles = ("ts", "symbol", *VALUES)
-    if unknown := sorted(columns.keys() - set(roles)):
-        raise SettingsError(f"columns: a message has no {unknown[0]}, only {', '.join(roles)}")
     named = [kind for kind in (["price"], ["return"], ["bid", "ask"]) if columns.keys() & kind]
     used = ["ts", "symbol", *([role for kind in named for role in kind] or VALUES)]
     paths = {role: tuple(columns.get(role, role).split(".")) for role in used}

@@ -1,0 +1,161 @@
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ipca_stream import Settings
+from ipca_stream.kafka.decoding import Decoder
+from ipca_stream.market.ticks import NO_TIME, Kind
+
+NOON = 1_704_196_800 * 10**9  # 2024-01-02 12:00 UTC
+STAMPS = [
+    (1_704_196_800, NOON),
+    (1_704_196_800_123, NOON + 123_000_000),
+    (1_704_196_800_123_456, NOON + 123_456_000),
+    (NOON + 1, NOON + 1),
+    (1_704_196_800.25, NOON + 250_000_000),
+    ("1704196800000000001", NOON + 1),
+    ("1704196800.5", NOON + 500_000_000),
+    ("2024-01-02T12:00:00Z", NOON),
+    ("2024-01-02t12:00:00z", NOON),
+    ("2024-01-02 17:30:00+05:30", NOON),
+    ("2024-01-02T11:59:59.999999999Z", NOON - 1),
+    ("2024-01-02T12:00:00", NOON),
+    *((bad, NO_TIME) for bad in (None, 0, -5, 1e300, "", "noon", "9999-01-01T00:00:00Z", "9" * 19)),
+]
+
+
+def decode(*messages, **settings):
+    raw = [x if x is None or isinstance(x, bytes) else json.dumps(x).encode() for x in messages]
+    return Decoder(Settings().updated(settings)).decode(raw)
+
+
+def rows(batch):
+    ticks = batch.ticks
+    names = [ticks.names[place] if place >= 0 else None for place in ticks.symbol]
+    values = [None if np.isnan(value) else value for value in ticks.value]
+    return list(zip(ticks.ts.tolist(), names, values, map(Kind, ticks.kind), strict=True))
+
+
+def arrow(writer=pa.ipc.new_stream, **columns):
+    table, sink = pa.table(columns), pa.BufferOutputStream()
+    with writer(sink, table.schema) as opened:
+        opened.write_table(table, max_chunksize=2)
+    return sink.getvalue().to_pybytes()
+
+
+@given(st.lists(st.sampled_from(STAMPS), min_size=1, max_size=6))
+def test_a_stamp_reads_the_same_whatever_its_neighbours(chosen):
+    batch = decode(*({"ts": stamp, "symbol": "A", "price": 1} for stamp, _ in chosen))
+    assert batch.ticks.ts.tolist() == [wanted for _, wanted in chosen]
+
+
+@pytest.mark.parametrize(("stamp", "wanted"), STAMPS)
+def test_each_spelling_of_a_stamp(stamp, wanted):
+    assert decode({"ts": stamp, "symbol": "A", "price": 1}).ticks.ts.tolist() == [wanted]
+
+
+def test_a_local_time_that_came_twice_or_never_is_no_stamp():
+    clock = [datetime(2024, 1, 2, 7), datetime(2024, 11, 3, 1, 30), datetime(2024, 3, 10, 2, 30)]
+    texts = [{"ts": time.isoformat(), "symbol": "A", "price": 1} for time in clock]
+    batch = decode(texts, arrow(ts=clock, symbol=["A"] * 3), timezone="America/New_York")
+    assert batch.ticks.ts.tolist() == [NOON, NO_TIME, NO_TIME] * 2
+
+
+def test_a_quote_or_a_return_may_stand_for_the_price():
+    values = [{"price": "2.5"}, {"bid": 2, "ask": "3"}, {"return": -0.5}, {"bid": 2}]
+    assert rows(decode(*({"ts": NOON, "symbol": 7203} | value for value in values))) == [
+        (NOON, "7203", 2.5, Kind.PRICE),
+        (NOON, "7203", 2.5, Kind.PRICE),
+        (NOON, "7203", -0.5, Kind.RETURN),
+        (NOON, "7203", None, Kind.PRICE),
+    ]
+
+
+def test_columns_reach_into_nested_fields_and_set_other_values_aside():
+    columns = "ts=data.T,symbol=data.id.s,return=r"
+    data = {"T": NOON, "id": {"s": "É"}}
+    messages = {"data": data, "r": "0.5", "price": 9}, arrow(data=[data], r=[0.5], price=[9])
+    assert rows(decode(*messages, columns=columns)) == [(NOON, "É", 0.5, Kind.RETURN)] * 2
+    assert decode({"data": {"T": NOON}, "end": True}, columns=columns).ends == {0}
+
+
+def test_only_a_stamp_alone_is_a_heartbeat():
+    misnamed = {"ts": NOON, "s": "A", "p": 1}
+    batch = decode({"ts": NOON}, misnamed, [misnamed, {"ts": NOON, "end": True}])
+    assert [kind == Kind.HEARTBEAT for kind in batch.ticks.kind] == [True, False, False, True]
+    assert batch.ends == {3}
+
+
+def test_one_bad_tick_spares_the_rest_of_its_array():
+    sound = {"ts": NOON, "symbol": "A", "price": 1}
+    batch = decode(sound, [], [sound, sound | {"price": True}, sound], None, b"[{")
+    assert batch.sizes.tolist() == [1, 0, 3, 1, 1]
+    reasons = {place: reason for place, (reason, _) in batch.faults.items()}
+    assert reasons == {2: "wrong_type", 4: "tombstone", 5: "malformed"}
+    assert rows(batch)[3] == (NOON, "A", 1, Kind.PRICE)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {},
+        {"writer": pa.ipc.new_file},
+        {"ts": pa.array([NOON // 10**6, None, NOON // 10**6], pa.timestamp("ms", "Asia/Tokyo"))},
+        {"ts": [datetime(2024, 1, 2, 12, tzinfo=UTC).isoformat(), None, str(NOON)]},
+        {"ts": [NOON / 1e9, None, NOON / 1e9]},
+        {"symbol": pa.array(["A", "B", None]).dictionary_encode()},
+        {"symbol": pa.array(["A", "B", None], pa.string_view())},
+        {"price": [Decimal("187.23"), None, Decimal(2)]},
+        {"price": ["187.23", None, "2"]},
+    ],
+)
+def test_arrow_batches_of_any_usual_types(columns):
+    plain = {"ts": [NOON, None, NOON], "symbol": ["A", "B", None], "price": [187.23, None, 2]}
+    assert [row[:3] for row in rows(decode(arrow(**plain | columns)))] == [
+        (NOON, "A", 187.23),
+        (NO_TIME, "B", None),
+        (NOON, None, 2),
+    ]
+
+
+def test_an_arrow_date_is_its_midnight():
+    batch = decode(arrow(ts=[date(2024, 1, 2)], symbol=["A"], price=[1]))
+    assert batch.ticks.ts.tolist() == [NOON - 12 * 3600 * 10**9]
+
+
+def test_an_arrow_batch_without_a_column_says_how_to_name_it():
+    (fault,) = decode(arrow(ts=[NOON], ticker=["A"], price=[1])).faults.values()
+    assert fault == ("wrong_type", "no column symbol; name it with --columns symbol=NAME")
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["ts", "symbol", "price", "bid", "ask", "end"]), inner)
+    ),
+)
+BATCH = arrow(ts=[NOON] * 3, symbol=["A", "B", "C"], price=[1.0, 2.0, 3.0])
+CUT_SHORT = st.integers(0, len(BATCH)).map(lambda length: BATCH[:length])
+
+
+@given(st.lists(JSON | st.binary(max_size=9) | CUT_SHORT, min_size=1, max_size=8))
+def test_any_messages_decode_together_as_they_do_alone(messages):
+    together = decode(*messages)
+    assert rows(together) == [row for message in messages for row in rows(decode(message))]
+    assert together.sizes.sum() == len(together.ticks)
+
+
+def test_junk_symbols_do_not_pile_up():
+    decoder = Decoder(Settings())
+    for first in range(0, 200_000, 20_000):
+        junk = [b'{"symbol": "%d"}' % number for number in range(first, first + 20_000)]
+        ticks = decoder.decode(junk).ticks
+        assert ticks.names[ticks.symbol[0]] == str(first)
+        assert len(ticks.names) <= 70_000

@@ -1,0 +1,58 @@
+import pytest
+
+from ipca_stream.errors import StateError
+from ipca_stream.kafka.journal import (
+    Entry,
+    Snapshot,
+    Source,
+    Step,
+    entry_record,
+    latest_state,
+    snapshot_records,
+)
+from ipca_stream.state import pack
+
+SNAPSHOT = Snapshot(b"engine", [Source("ticks", 0, 7, True)], {"ticks": "id"})
+ENTRY = Entry([Step([(0, 2)], None), Step([], 60)], [9], 1234)
+VERSION_1 = [
+    (
+        b"snapshot/0",
+        bytes.fromhex(
+            "495043415354415401000000c85fc30084a17601a6656e67696e65c406656e67696e65a7736f7572"
+            "6365739184a5746f706963a57469636b73a9706172746974696f6e00a66f666673657407a5656e64"
+            "6564c3a9746f7069635f69647381a57469636b73a26964"
+        ),
+    ),
+    (
+        b"journal/0",
+        bytes.fromhex(
+            "4950434153544154010000003d97788d84a17601a57374657073929291920002c092903ca76f6666"
+            "736574739109a8636865636b73756dcd04d2"
+        ),
+    ),
+]
+
+
+def test_version_1_of_the_state_topic_still_opens():
+    assert latest_state(VERSION_1) == (SNAPSHOT, [ENTRY])
+
+
+def test_what_older_snapshots_left_behind_is_ignored():
+    large = list(snapshot_records(Snapshot(bytes(2_000_000), [], {})))
+    assert latest_state(large)[0].engine == bytes(2_000_000)
+    leftovers = [*large[2:], entry_record(5, ENTRY)]
+    assert latest_state(leftovers) is None
+    assert latest_state([*leftovers, *large, *snapshot_records(SNAPSHOT)]) == (SNAPSHOT, [])
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (entry_record(1, ENTRY), "records are missing"),
+        ((b"journal/0", entry_record(0, ENTRY)[1][:-1]), "damaged"),
+        ((b"journal/0", pack({"v": 2})), "upgrade"),
+    ],
+)
+def test_a_state_that_cannot_be_trusted_is_refused(record, message):
+    with pytest.raises(StateError, match=message):
+        latest_state([*snapshot_records(SNAPSHOT), record])
