@@ -1,17 +1,36 @@
 """Each symbol's returns, in memory that does not grow with time."""
 
 from collections.abc import Sequence
+from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ipca_stream.arrays import Floats, Ints
+from ipca_stream.arrays import Floats, Indices, Ints
+from ipca_stream.compiled import kernel
 from ipca_stream.output import Bars
 
 PATH_POINTS = 256
 RECENT_ROWS = 256
 
 Cells = NDArray[np.float32]  # (parts, times, symbols)
+
+
+class _Rows(NamedTuple):
+    stamps: Ints
+    starts: Ints
+    symbol: Indices
+    market: Floats
+    systematic: Floats
+    residual: Floats
+
+
+class _Sums(NamedTuple):
+    places: Ints  # each symbol's column
+    paths: Cells
+    stamps: Ints
+    recent: Cells
 
 
 class Ledger:
@@ -31,32 +50,16 @@ class Ledger:
         self._stamps = np.zeros(PATH_POINTS, np.int64)
         self._step = 1
         self._recent: Cells = np.zeros((2, RECENT_ROWS, 0), np.float32)
-        self._newest_row = 0
 
     def add(self, bars: Bars, stamps: Ints, bars_per_row: int) -> None:
         if bars.names is not self._given:
             self._make_room(bars.names)
-        numbers = self.bars + np.arange(len(bars))
-        self.bars += len(bars)
-        filtered = np.flatnonzero(~np.isnan(bars.residual))
-        bar = np.repeat(np.arange(len(bars)), np.diff(bars.starts))[filtered]
-        column = self._places[bars.symbol[filtered]]
-        market, systematic, residual = (
-            part[filtered].astype(np.float32)
-            for part in (bars.market, bars.systematic, bars.residual)
-        )
-
-        while self.bars > self._step * PATH_POINTS:
+        while self.bars + len(bars) > self._step * PATH_POINTS:
             self._double_step()
-        steps = numbers // self._step
-        self._stamps[steps] = stamps
-        _add(self._paths, steps[bar], column, (market, systematic - market, residual))
-
-        rows = numbers // bars_per_row
-        self._turn_ring(int(rows[-1]))
-        tail = slice(np.searchsorted(bar, np.searchsorted(rows, rows[-1] - RECENT_ROWS + 1)), None)
-        parts = (systematic[tail] + residual[tail], residual[tail])
-        _add(self._recent, (rows % RECENT_ROWS)[bar[tail]], column[tail], parts)
+        rows = _Rows(stamps, bars.starts, bars.symbol, bars.market, bars.systematic, bars.residual)
+        sums = _Sums(self._places, self._paths, self._stamps, self._recent)
+        _enter(rows, sums, self.bars, self._step, bars_per_row)
+        self.bars += len(bars)
 
     def __contains__(self, symbol: str) -> bool:
         return symbol in self._columns
@@ -106,16 +109,25 @@ class Ledger:
         self._stamps[:half] = self._stamps[1::2]
         self._step *= 2
 
-    def _turn_ring(self, newest: int) -> None:
-        entered = np.arange(max(self._newest_row, newest - RECENT_ROWS) + 1, newest + 1)
-        self._recent[:, entered % RECENT_ROWS] = 0
-        self._newest_row = newest
 
-
-def _add(cells: Cells, time: Ints, column: Ints, parts: Sequence[NDArray[np.float32]]) -> None:
-    places = time * cells.shape[2] + column
-    for plane, part in zip(cells, parts, strict=True):
-        np.add.at(plane.reshape(-1), places, part)
+@kernel
+def _enter(rows: _Rows, sums: _Sums, first_bar: int, step: int, bars_per_row: int) -> None:
+    paths, recent = sums.paths, sums.recent
+    for bar in range(len(rows.stamps)):
+        number = first_bar + bar
+        point, ring = number // step, number // bars_per_row % recent.shape[1]
+        sums.stamps[point] = rows.stamps[bar]
+        if number % bars_per_row == 0:
+            for column in range(recent.shape[2]):
+                recent[0, ring, column] = recent[1, ring, column] = 0
+        for row in range(rows.starts[bar], rows.starts[bar + 1]):
+            column, residual = sums.places[rows.symbol[row]], rows.residual[row]
+            if not isnan(residual):
+                paths[0, point, column] += rows.market[row]
+                paths[1, point, column] += rows.systematic[row] - rows.market[row]
+                paths[2, point, column] += residual
+                recent[0, ring, column] += rows.systematic[row] + residual
+                recent[1, ring, column] += residual
 
 
 def _moved(cells: Cells, columns: list[int], width: int) -> Cells:

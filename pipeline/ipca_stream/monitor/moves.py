@@ -1,6 +1,5 @@
 """The rows with the largest z-scores."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,16 +27,16 @@ def shown_stamps(bars: Bars) -> Ints:
     return (bars.ts if bars.date is None else bars.date.astype(np.int64) * DAY) // 10**6
 
 
-def moves_in(bars: Bars, first_bar: int = 0) -> list[Move]:
-    """The largest of the bars from `first_bar` on, in no order."""
+def largest(so_far: list[Move], bars: Bars, first_bar: int = 0) -> list[Move]:
+    """Of `so_far` and the bars from `first_bar` on, the largest first."""
     start = bars.starts[first_bar]
     size = np.abs(bars.zscore[start:])
-    rows = np.flatnonzero(size > 0)
+    rows = np.flatnonzero(size > (abs(so_far[-1].zscore) if len(so_far) == SHOWN else 0))
     if len(rows) > SHOWN:
         rows = rows[np.argpartition(size[rows], -SHOWN)[-SHOWN:]]
     rows += start
     stamps = shown_stamps(bars)[np.searchsorted(bars.starts, rows, "right") - 1]
-    return [
+    found = [
         Move(
             ms=int(stamp),
             symbol=bars.names[bars.symbol[row]],
@@ -48,7 +47,4 @@ def moves_in(bars: Bars, first_bar: int = 0) -> list[Move]:
         )
         for row, stamp in zip(rows, stamps, strict=True)
     ]
-
-
-def largest(moves: Iterable[Move]) -> list[Move]:
-    return sorted(moves, key=lambda move: -abs(move.zscore))[:SHOWN]
+    return sorted(so_far + found, key=lambda move: -abs(move.zscore))[:SHOWN]

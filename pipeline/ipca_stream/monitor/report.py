@@ -5,7 +5,7 @@ import numpy as np
 from ipca_stream.model.status import STATUS_NAMES
 from ipca_stream.monitor.figures import figures, paths
 from ipca_stream.monitor.history import History
-from ipca_stream.monitor.moves import Move, largest, moves_in
+from ipca_stream.monitor.moves import Move, largest
 from ipca_stream.monitor.page import report_page
 from ipca_stream.output import Output
 
@@ -23,7 +23,7 @@ class Report:
 
     def add(self, output: Output) -> None:
         self._history.add(output)
-        self._moves = largest(self._moves + moves_in(output.bars))
+        self._moves = largest(self._moves, output.bars)
         self._rows += np.bincount(output.bars.status, minlength=len(STATUS_NAMES))
 
     def html(self) -> str:

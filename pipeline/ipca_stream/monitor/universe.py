@@ -9,7 +9,7 @@ import numpy as np
 
 from ipca_stream.model.status import Status
 from ipca_stream.monitor.history import History
-from ipca_stream.monitor.moves import Move, largest, moves_in
+from ipca_stream.monitor.moves import Move, largest
 from ipca_stream.observer import OUTCOMES, Commit, Progress, Restore
 from ipca_stream.output import Bars
 from ipca_stream.settings import Settings
@@ -110,11 +110,10 @@ class Universe:
     def moves(self) -> list[Move]:
         """The largest of the last RECENT_BARS bars."""
         too_old = max(self._recent_bars - RECENT_BARS, 0)
-        return largest(
-            move
-            for place, bars in enumerate(self._recent)
-            for move in moves_in(bars, 0 if place else too_old)
-        )
+        moves: list[Move] = []
+        for place, bars in enumerate(self._recent):
+            moves = largest(moves, bars, 0 if place else too_old)
+        return moves
 
     def _keep(self, bars: Bars) -> None:
         self._recent.append(bars)
