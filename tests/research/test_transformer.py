@@ -59,7 +59,7 @@ def test_frames_learn_and_transform_as_their_rows_do(kind):
     got = many.transform_many(kind({name: x[-5:] for name, x in columns.items()}))
     want = [[one.transform_one(bar).get(name, 0) for name in columns] for bar in BARS[-5:]]
     assert isinstance(got, kind)
-    assert np.allclose(got.to_numpy(), want, rtol=0, atol=1e-14)
+    assert np.array_equal(got.to_numpy(), want)
     assert np.count_nonzero(want) > 40
 
 

@@ -71,7 +71,7 @@ def evaluate(
         fixed = settings.updated({"k": k})
         if isinstance(data, np.ndarray):
             return History.from_matrix(matrix, fixed).residual
-        return replay(read_ticks(data, fixed), fixed)["residual"].to_numpy()
+        return replay(reader, fixed)["residual"].to_numpy()
 
     with one_blas_thread:
         result = evaluate_filter(history, residuals_at, settings.k_max, ks, names, max_returns)

@@ -18,6 +18,7 @@ from ipca_stream.research.samples import SKIPS, Samples
 from ipca_stream.research.scores import Scorer, interval
 
 FEWEST_BARS = 64  # scored; with fewer, the bootstrap has under eight runs to draw from
+BOUNCE = 0.25  # under this share of R² left with a bar skipped, the skill is short-lived
 LADDER = (1, 2, 4, 8, 16, 32)
 # Each input, and the targets that are forecast from it.
 QUESTIONS = {"raw": ("raw",), "top": ("raw",), "residual": ("raw", "residual")}
@@ -82,6 +83,8 @@ def evaluate_filter(
             rows += study.rows("ridge", k, residuals_at(k)[start:])
     notes.append(study.describe(symbols))
     notes += small_universe(symbols)
+    if chosen == ceiling:
+        notes.append("The filter's k is at its ceiling, so more factors may exist: raise --k-max.")
     if chosen == 0:
         notes.append("The filter mostly removed no factor, so its residuals are the raw returns.")
     table = pl.DataFrame(rows, schema=SCHEMA).fill_nan(None)
@@ -178,7 +181,10 @@ def _answer(question: str, rows: list[dict[str, Any]], found: list[bool]) -> str
         (False, True): "Only when skipping a bar.",
         (False, False): "No evidence.",
     }
+    answer = answers[found[0], found[1]]
+    if all(found) and rows[1]["r2"] < BOUNCE * rows[0]["r2"]:
+        answer = "Yes, but mostly in the next bar."
     now, later = (
         f"R² {row['r2'] or 0:z.3%}, break-even {row['break_even_bp'] or 0:z.2f} bp" for row in rows
     )
-    return f"{question} {answers[found[0], found[1]]}\n  {now}; one skipped: {later}"
+    return f"{question} {answer}\n  {now}; one skipped: {later}"

@@ -1,6 +1,6 @@
 """Three forecasting models, each pooled over all symbols, and the walk that tests them.
 
-Every hyperparameter is fixed here, before any data is seen.
+Every hyperparameter is fixed here, or chosen from earlier blocks alone.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ import polars as pl
 from ipca_stream.research.samples import NONE, Samples, Singles, padded
 
 LAGS = 5
-RIDGE = 1000.0  # a prior that expects coefficients near 0.03
+PENALTIES = np.logspace(8, 2, 7)
 UNITS = 32
 REFITS, SHORTEST_BLOCK = 200, 16
 
@@ -25,18 +25,27 @@ class Learner(Protocol):
 
 
 class Ridge:
-    """Ridge regression on everything seen so far."""
+    """Ridge regression on all earlier blocks, with the penalty that has forecast them best.
+
+    One fixed penalty would favour residuals: raw returns move together, so they overfit sooner.
+    """
 
     def __init__(self, width: int) -> None:
-        self._gram = RIDGE * np.eye(width)
+        self._grams = PENALTIES[:, None, None] * np.eye(width)
         self._moments = np.zeros(width)
+        self._coefficients = np.zeros((len(PENALTIES), width))
+        self._losses = np.zeros(len(PENALTIES))
 
     def predict(self, features: Singles) -> Singles:
-        return features @ np.linalg.solve(self._gram, self._moments).astype(np.float32)
+        best: Singles = self._coefficients[self._losses.argmin()].astype(np.float32)
+        return features @ best
 
     def learn(self, features: Singles, target: Singles) -> None:
-        self._gram += features.T @ features
-        self._moments += target @ features
+        gram, moments = features.T @ features, target @ features
+        self._losses += np.vecdot(self._coefficients @ gram - 2 * moments, self._coefficients)
+        self._grams += gram
+        self._moments += moments
+        self._coefficients[:] = np.linalg.solve(self._grams, self._moments)
 
 
 class OnlineRegression:
@@ -63,7 +72,7 @@ def lags(samples: Samples, inputs: Singles, blocks: list[slice]) -> Iterator[Sin
         places = [np.arange(block.start, block.stop)]
         while len(places) < LAGS:
             places.append(previous[places[-1]])
-        yield inputs[np.array(places)].T
+        yield inputs.take(np.column_stack(places))
 
 
 def reservoir() -> Any:
@@ -123,7 +132,7 @@ def walk_forward(
         for skip, ahead in enumerate(samples.ahead[:, block]):
             # An outcome that falls in the next block is not known when that block starts.
             known = np.flatnonzero((ahead != NONE) & (ahead < block.stop))
-            lessons = features[known]
+            lessons = features.take(known, axis=0)
             for series in range(len(targets)):
                 learner = learners[series, skip]
                 forecasts[series, skip, block] = learner.predict(features) * (ahead != NONE)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class ResidualTransformer(base.Transformer):
     def learn_one(self, x: dict[Hashable, Any], y: object = None) -> None:
         """Learns the next bar. The target is ignored."""
         if not x.keys() <= self._columns.keys():
-            self._admit(list(x), _numbers(x.values())[None])
+            self._admit(compress(x, ~np.isnan(_numbers(x.values()))))
         if self._columns:
             self.filter.update(_numbers(map(x.get, self._columns)))
 
@@ -57,10 +58,14 @@ class ResidualTransformer(base.Transformer):
     def learn_many(self, X: Any, y: object = None) -> None:
         """Learns a pandas or polars frame of bars, as `learn_one` would row by row."""
         frame = dataframe.into_frame(X)
-        returns = _matrix(frame)
-        self._admit(frame.columns, returns)
-        if self._columns:
-            self.filter.update(self._arranged(frame.columns, returns))
+        names, returns = frame.columns, _matrix(frame)
+        traded = ~np.isnan(returns)
+        new = traded[:, [name not in self._columns for name in names]]
+        arrivals = np.flatnonzero((new & (new.cumsum(axis=0) == 1)).any(axis=1)).tolist()
+        for start, stop in pairwise(sorted({0, *arrivals, len(returns)})):
+            self._admit(compress(names, traded[start]))
+            if self._columns:
+                self.filter.update(self._arranged(names, returns[start:stop]))
 
     def transform_many(self, X: Any) -> Any:
         """Each row's residuals as if it were the next bar, in a frame like `X`."""
@@ -72,14 +77,10 @@ class ResidualTransformer(base.Transformer):
             residuals[:, theirs] = np.nan_to_num(result.residual[:, ours])
         return dataframe.to_native_frame(residuals, like=frame, columns=frame.columns)
 
-    def _admit(self, names: Sequence[Hashable], returns: Floats) -> None:
-        """Gives columns by first trade and then by name, so the order of keys changes nothing."""
-        traded = ~np.isnan(returns)
-        new = [
-            j for j in np.flatnonzero(traded.any(axis=0)).tolist() if names[j] not in self._columns
-        ]
-        for j in sorted(new, key=lambda j: (traded[:, j].argmax(), repr(names[j]))):
-            self._columns[names[j]] = len(self._columns)
+    def _admit(self, names: Iterable[Hashable]) -> None:
+        """Gives columns in name order, so the order of keys changes nothing."""
+        for name in sorted(set(names) - self._columns.keys(), key=repr):
+            self._columns[name] = len(self._columns)
 
     def _matched(self, names: Sequence[Hashable]) -> tuple[list[int], list[int]]:
         theirs = [j for j, name in enumerate(names) if name in self._columns]
