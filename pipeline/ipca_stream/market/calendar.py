@@ -34,7 +34,7 @@ class TradingHours:
         self.zone: str | None = settings.timezone or (str(usual.tz) if crosses else None)
         self._first = _stamp(usual.bound_min(), EARLIEST)
         self._last = _stamp(usual.bound_max(), LATEST)
-        self._pages: dict[int, Ints] = {}
+        self._pages: dict[int, tuple[Ints, Ints]] = {}
 
     def judge(self, ts: Ints) -> Codes:
         """USED inside regular hours, OUT_OF_HOURS outside, BAD_STAMP beyond the calendar."""
@@ -51,7 +51,7 @@ class TradingHours:
             outcomes[started & covered & (pages == page)] = Outcome.USED
         return outcomes
 
-    def _hours(self, page: int) -> Ints:
+    def _hours(self, page: int) -> tuple[Ints, Ints]:
         """Sorted starts, and sorted ends, of the stretches of time whose ticks count."""
         first, last = max(page * _PAGE - _MARGIN, self._first), (page + 1) * _PAGE + _MARGIN
         calendar = self._kind(start=_day(first), end=_day(min(last, self._last)))
@@ -65,16 +65,16 @@ class TradingHours:
             clock = calendar.closes.dt.tz_convert(calendar.tz).dt.tz_localize(None) - days
             usual = (days + clock.mode()[0]).tz_localize(calendar.tz, "NaT", "NaT")
             moments = np.concatenate([_stamps(midnights), _stamps(usual), closes])
-            return np.sort(
-                [np.concatenate([opens, moments]), np.concatenate([closes, moments + 1])]
-            )
-        pauses, resumes = _stamps(calendar.break_starts), _stamps(calendar.break_ends)
-        return np.sort([np.concatenate([opens, resumes]), np.concatenate([closes, pauses])])
+            opens, closes = np.append(opens, moments), np.append(closes, moments + 1)
+        else:
+            opens = np.append(opens, _stamps(calendar.break_ends))
+            closes = np.append(closes, _stamps(calendar.break_starts))
+        return np.sort(opens), np.sort(closes)
 
 
 def _stamps(times: Any) -> Ints:
     stamps: Ints = np.asarray(times.values, "datetime64[ns]").view(np.int64)
-    return stamps[stamps != NO_TIME]
+    return np.extract(stamps != NO_TIME, stamps)
 
 
 def _stamp(bound: Any, default: int) -> int:

@@ -25,6 +25,7 @@ CELLS, CLOSED_UNTIL, SKIP_BEFORE = range(3)
 # Adding and subtracting these rounds to a multiple of 2⁻³⁰ and of 2⁻⁷⁰. Sums of such multiples
 # are exact, so returns add up to the same bits in any order.
 _COARSE, _FINE = 1.5 * 2.0**22, 1.5 * 2.0**-18
+_STRIDE = 128
 _PRICE, _HEARTBEAT = int(Kind.PRICE), int(Kind.HEARTBEAT)
 USED, HEARTBEAT, LATE, LATE_DROPPED, BEFORE_STATE, UNLISTED, OUT_OF_HOURS = map(
     int, list(Outcome)[:7]
@@ -69,20 +70,28 @@ def take_in(
     book: Book,
     outcomes: Codes,
     counts: Ints,
+    last: Ints,
 ) -> int:
     """Returns the tick that it stopped at: the end, an unknown symbol, or one with no room."""
     keys, values, marks, latest_cell, newest, watermarks = book
     kinds, sources, hours = len(batch.kind) > 1, len(batch.source) > 1, len(batch.hours) > 1
-    closed_until, lateness = marks[CLOSED_UNTIL], policy.lateness
-    for n in range(np.uint64(first), np.uint64(len(batch.ts))):
-        ts, place, value = batch.ts[n], np.uint64(batch.symbol[n]), batch.value[n]
-        kind, source = batch.kind[n * kinds], np.uint64(batch.source[n * sources])
-        outcome, symbol = np.int64(batch.hours[n * hours]), np.uint64(0)
+    plain = not (kinds or sources or hours) and batch.kind[0] == _PRICE and not batch.hours[0]
+    stretch = retry = 0
+    closed_until, lateness, n = marks[CLOSED_UNTIL], policy.lateness, first
+    while n < len(batch.ts):
+        if plain and n >= retry:
+            stretch = _mark_last_prices(batch, n, numbers, grid, book, last)
+            retry = stretch + _STRIDE
+        while n < stretch and last[np.uint32(batch.symbol[np.uint64(n)])] > n:
+            n += 1
+        ts, place, value = batch.ts[n], batch.symbol[n], batch.value[n]
+        kind, source = batch.kind[n * kinds], batch.source[n * sources]
+        outcome, symbol = batch.hours[n * hours], 0
         if not EARLIEST <= ts < LATEST:
             outcome = BAD_STAMP
         elif kind == _HEARTBEAT:
             outcome = HEARTBEAT
-        elif place >= np.uint64(len(numbers)):
+        elif not 0 <= place < len(numbers):
             outcome = BAD_SYMBOL
         elif kind == _PRICE:
             outcome = outcome if 0 < value < np.inf else BAD_PRICE
@@ -90,9 +99,10 @@ def take_in(
             value = log1p(value) if policy.simple_returns else value
             outcome = outcome if abs(value) <= LARGEST_RETURN else BAD_RETURN
         if outcome == USED:
-            if numbers[place] == UNKNOWN or marks[CELLS] == len(keys):
-                return np.int64(n)
-            outcome, symbol = max(-numbers[place], USED), np.uint64(numbers[place])
+            symbol = numbers[place]
+            if symbol == UNKNOWN or marks[CELLS] == len(keys):
+                return n
+            outcome = max(-symbol, USED)
 
         inside = ts  # a time in the bar that the tick counts towards
         if outcome == USED and (ts < closed_until or ts + lateness < watermarks[source]):
@@ -101,9 +111,9 @@ def take_in(
             outcome = _judge_late(ts, kind, inside, newest[symbol], grid, marks[SKIP_BEFORE])
         if outcome in (USED, LATE):
             cell = latest_cell[symbol]
-            if cell < 0 or not keys[np.uint64(cell), START] <= inside < keys[np.uint64(cell), END]:
-                cell = latest_cell[symbol] = _open_cell(inside, np.int64(symbol), grid, book)
-            _fold(ts, np.int64(source), kind, value, keys[np.uint64(cell)], values[np.uint64(cell)])
+            if cell < 0 or not keys[cell, START] <= inside < keys[cell, END]:
+                cell = latest_cell[symbol] = _open_cell(inside, symbol, grid, book)
+            _fold(ts, source, kind, value, keys[cell], values[cell])
             newest[symbol] = max(newest[symbol], ts)
         if outcome < BAD_STAMP:
             watermarks[source] = max(watermarks[source], ts)
@@ -111,7 +121,36 @@ def take_in(
             outcomes[n] = outcome
             counts[outcome] += 1
             counts[USED] -= 1
-    return len(batch.ts)
+        n += 1
+    return n
+
+
+@routine
+def _mark_last_prices(
+    batch: Batch, first: int, numbers: Indices, grid: Grid, book: Book, last: Ints
+) -> int:
+    """Returns the end of a stretch of sound prices that are on time, in order and in one bar.
+
+    In it only each symbol's last price can change anything, and `last` gets that tick's place.
+    """
+    since = max(book.watermarks[batch.source[0]], book.marks[CLOSED_UNTIL], EARLIEST)
+    end, stop = min(bar_around(grid, batch.ts[first])[1], LATEST), first
+    while (
+        stop + _STRIDE < len(batch.ts) and since <= batch.ts[stop] <= batch.ts[stop + _STRIDE] < end
+    ):
+        ts, prices, places = batch.ts[stop:], batch.value[stop:], batch.symbol[stop:]
+        odd = False
+        for n in range(_STRIDE):  # no branches, so that it can use SIMD
+            odd |= (ts[n] > ts[n + 1]) | (not (prices[n] > 0) & (prices[n] < np.inf))
+            odd |= (places[n] < 0) | (places[n] >= len(numbers))
+        for n in range(0 if odd else _STRIDE):
+            odd |= numbers[np.uint32(places[n])] < 0
+        if odd:
+            break
+        for n in range(_STRIDE):
+            last[np.uint32(places[n])] = stop + n
+        stop += _STRIDE
+    return stop
 
 
 @routine

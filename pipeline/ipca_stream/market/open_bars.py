@@ -73,19 +73,19 @@ class OpenBars:
     def add(self, ticks: Ticks, source: int | Indices) -> Codes:
         batch = self._batch(ticks, source)
         numbers = self.directory.look_up(ticks.names)
-        outcomes, at = np.zeros(len(ticks), np.uint8), 0
+        outcomes, last, at = np.zeros(len(ticks), np.uint8), np.empty(len(numbers), np.int64), 0
         self.counts[Outcome.USED] += len(ticks)
-        while True:
-            at = take_in(
-                batch, at, numbers, self.grid, self._policy, self._book, outcomes, self.counts
-            )
+        while at < len(ticks):
+            fixed = self.grid, self._policy
+            at = take_in(batch, at, numbers, *fixed, self._book, outcomes, self.counts, last)
             if at == len(ticks):
-                return outcomes
+                break
             place = batch.symbol[at]
             if numbers[place] == UNKNOWN:
                 numbers[place] = self.directory.admit(ticks.names[place])
             else:
                 self._hold(self._book.keys, self._book.values)
+        return outcomes
 
     def close(self, until: int) -> ClosedCells | None:
         """Takes out the cells of the bars that end at or before `until`."""
@@ -156,7 +156,10 @@ class OpenBars:
             _frozen(self.hours.judge(ts) if self.hours else Outcome.USED, np.uint8),
         )
         # The compiled loop checks no bounds.
-        if {len(batch.symbol), len(batch.value)} != {len(ts)} or {*map(len, batch)} - {1, len(ts)}:
+        if {len(batch.symbol), len(batch.value)} != {len(ts)} or {len(x) for x in batch} - {
+            1,
+            len(ts),
+        }:
             raise ValueError("the columns of a batch of ticks differ in length")
         if batch.source.min(initial=0) < 0:
             raise ValueError("sources are numbered from 0")
@@ -169,7 +172,7 @@ class OpenBars:
 
 def _frozen(values: object, dtype: type) -> Any:
     """One array type whatever comes in, so that the loop is compiled once."""
-    view = np.ascontiguousarray(values, dtype).view()
+    view: Any = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
 

@@ -50,7 +50,8 @@ class Movers(NamedTuple):
 
 
 def new_movers(symbols: int) -> Movers:
-    return Movers(np.full(symbols, np.nan), *np.zeros((2, symbols)), np.zeros(symbols, np.bool_))
+    moves, prompt_share = np.zeros((2, symbols))
+    return Movers(np.full(symbols, np.nan), moves, prompt_share, np.zeros(symbols, np.bool_))
 
 
 @routine

@@ -57,7 +57,7 @@ class Carry(NamedTuple):
 
 def new_carry(symbols: int) -> Carry:
     last_bar, last_row = np.full((2, symbols), NEVER)
-    return Carry(last_bar, last_row, *np.zeros((2, symbols)), night=np.full(symbols, np.nan))
+    return Carry(last_bar, last_row, np.zeros(symbols), np.zeros(symbols), np.full(symbols, np.nan))
 
 
 class Cells(NamedTuple):

@@ -33,7 +33,7 @@ def update_factor(
     gram = stack @ stack.T
     turned = _turn_components(gram, kept) if 0 < kept == rank else None
     values, mixes = turned or np.linalg.eigh(gram)
-    rank = min(rank, np.count_nonzero(values > NEGLIGIBLE * values[-1]))
+    rank = min(rank, int(np.count_nonzero(values > NEGLIGIBLE * values[-1])))
     values, mixes = values[: -rank - 1 : -1], mixes.T[: -rank - 1 : -1]
     # Each component keeps the sign of the one before it; the first ones point up.
     leaning = mixes.diagonal() if kept else mixes @ stack.sum(axis=1)

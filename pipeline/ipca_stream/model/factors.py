@@ -50,7 +50,8 @@ class FactorModel:
         rows = np.asarray(returns, dtype=float)
         if rows.shape[-1:] != self.scale.shape:
             raise InputError(f"returns have shape {rows.shape}; expected {len(self.scale)} a row")
-        return rows / self.scale @ self.vectors
+        factors: Floats = rows / self.scale @ self.vectors
+        return factors
 
     def covariance(self) -> Floats:
         """The k factors' covariance, with each symbol's own variance on the diagonal."""

@@ -29,12 +29,9 @@ class Regression(NamedTuple):
 
 
 def new_regression(factors: int, symbols: int) -> Regression:
-    return Regression(
-        np.empty(symbols, np.int64),
-        *np.empty((3, symbols)),
-        design=np.empty((factors, symbols)),
-        cholesky=np.empty((factors, factors)),
-    )
+    root_weight, target, freedom = np.empty((3, symbols))
+    design, cholesky = np.empty((factors, symbols)), np.empty((factors, factors))
+    return Regression(np.empty(symbols, np.int64), root_weight, target, freedom, design, cholesky)
 
 
 @summing_routine
@@ -89,9 +86,9 @@ def factorise(
         count += weights[i] > 0
         total += weights[i]
     for cell in range(count):
-        i = np.uint64(fit.places[cell])
-        fit.root_weight[cell] = sqrt(weights[i])
-        fit.target[cell], fit.freedom[cell] = fit.root_weight[cell] * row[i], 1.0
+        place = np.uint64(fit.places[cell])
+        fit.root_weight[cell] = sqrt(weights[place])
+        fit.target[cell], fit.freedom[cell] = fit.root_weight[cell] * row[place], 1.0
     missing_share = 1 - total / members if total < members else 0.0
     lower = fit.cholesky
     for j in range(len(vectors)):

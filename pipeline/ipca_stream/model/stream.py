@@ -10,6 +10,8 @@ from ipca_stream.compiled import one_blas_thread
 from ipca_stream.model.bar import (
     NEVER,
     ROW,
+    Basis,
+    Carry,
     Parts,
     Rules,
     Timing,
@@ -22,7 +24,7 @@ from ipca_stream.model.block import new_block
 from ipca_stream.model.factors import FactorModel, Refit, Symbol
 from ipca_stream.model.history import LONGEST_SILENCE
 from ipca_stream.model.learner import Learner
-from ipca_stream.model.regression import new_regression
+from ipca_stream.model.regression import Regression, new_regression
 from ipca_stream.model.step import Running, filter_bars
 from ipca_stream.model.zscores import follow_refit, new_levels, new_spreads
 from ipca_stream.records import refilled, restored
@@ -84,7 +86,7 @@ class FactorStream:
         timing = plain_timing(self.columns, in_session=False)
         try:
             for t in range(len(returns)):
-                carry = old.carry._make(array.copy() for array in old.carry)
+                carry = Carry(*(array.copy() for array in old.carry))
                 self.running = old._replace(clock=old.clock.copy(), carry=carry)
                 self.filter(returns[: t + 1], t, timing, parts)
         finally:
@@ -124,13 +126,19 @@ class FactorStream:
     def dismiss(self, leaving: Flags) -> Flags:
         """Lets these columns leave the model at the next refit. Returns those that have left."""
         self.running.carry.last_row[leaving] = NEVER
-        return leaving & (self.basis.scale == 0)
+        return leaving & ~self.learner.scales.member
 
     def save(self) -> Saved:
-        clock, *records = self.running
-        names = Running._fields[1:]
-        saved = {name: record._asdict() for name, record in zip(names, records, strict=True)}
-        return saved | {"clock": clock, "number": self.number, "learner": self.learner.save()}
+        clock, carry, spreads, levels, block = self.running
+        return {
+            "clock": clock,
+            "carry": carry._asdict(),
+            "spreads": spreads._asdict(),
+            "levels": levels._asdict(),
+            "block": block._asdict(),
+            "number": self.number,
+            "learner": self.learner.save(),
+        }
 
     def load(self, saved: Saved) -> None:
         old = self.running
@@ -147,7 +155,7 @@ class FactorStream:
         self._prepare()
 
     def _prepare(self) -> None:
-        self.basis = self.learner.basis(ready=self.number > 0)
+        self.basis: Basis = self.learner.basis(ready=self.number > 0)
         largest_k = min(self.settings.tracked_rank, self.columns)
         self._cells = new_cells(largest_k, self.columns)
-        self._fit = new_regression(largest_k, self.columns)
+        self._fit: Regression = new_regression(largest_k, self.columns)
