@@ -1,5 +1,8 @@
 """The `ipca-stream` command."""
 
+import atexit
+import gc
+import os
 import sys
 from importlib import import_module
 
@@ -20,6 +23,10 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    # Idle BLAS threads spin, and the collector would walk the imports' objects again and again.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Building a command's flags takes time, so only the one that was asked for is built.
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
