@@ -1,6 +1,5 @@
 import pytest
 
-from tests.brokers import broker  # noqa: F401
 from tests.kafka.desk import Desk
 
 

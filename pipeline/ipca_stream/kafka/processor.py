@@ -73,7 +73,8 @@ class Processor:
                 heard.append(number)
                 self.sources[number].ended = start + int(good[-1]) in batch.ends
         letters = self._dead_letters(messages, batch, starts, outcomes) if rejected.any() else ()
-        return Taken(outcomes, list(letters), heard, sent.max() / 1e3 if sent.max() > 0 else None)
+        newest = int(sent.max())
+        return Taken(outcomes, list(letters), heard, newest / 1e3 if newest > 0 else None)
 
     def checksum(self) -> int:
         """Of the ticks since the last call, and their outcomes."""

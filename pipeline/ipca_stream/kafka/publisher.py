@@ -143,7 +143,8 @@ class _Sender:
     def heartbeat(self, ts: int, end: bool = False) -> None:
         # A stamp in the future would be rejected, and its `end` with it.
         if ts != NO_TIME and (ts := min(ts, time.time_ns())):
-            beat = msgspec.json.encode({"ts": rfc3339(ts)} | ({"end": True} if end else {}))
+            stamp = ts if ts >= _PLAIN_EPOCH else rfc3339(ts)
+            beat = msgspec.json.encode({"ts": stamp} | ({"end": True} if end else {}))
             for partition in range(self._partitions):
                 send(self._producer, self._topic, beat, partition=partition)
         self._producer.poll(0)
