@@ -73,7 +73,7 @@ class TradingHours:
 
 
 def _stamps(times: Any) -> Ints:
-    stamps: Ints = np.asarray(times.values, "datetime64[ns]").view(np.int64)
+    stamps: Ints = times.to_numpy("datetime64[ns]").view(np.int64)
     return np.extract(stamps != NO_TIME, stamps)
 
 

@@ -102,11 +102,18 @@ def _add_observed(
         errors[1, 0] += total
         for j in range(len(vectors)):
             take_out(fit, j, count)
-            for cell in range(count):
-                fit.root_weight[cell] = fit.target[cell] ** 2
-            raw, dediag = _totals(fit.root_weight[:count], fit.freedom)
+            raw, dediag = _observed_totals(fit.residual, fit.freedom, count)
             errors[0, j + 1] += raw
             errors[1, j + 1] += dediag
+
+
+@summing_routine
+def _observed_totals(residual: Floats, freedom: Floats, count: int) -> tuple[float, float]:
+    raw = dediag = 0.0
+    for cell in range(count):
+        raw += residual[cell] ** 2
+        dediag += (residual[cell] / max(freedom[cell], LEAST_FREEDOM)) ** 2
+    return raw, dediag
 
 
 def in_sample_r2(rows: Floats, vectors: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from ipca_stream.arrays import Floats
 from ipca_stream.compiled import routine, summing_routine
 from ipca_stream.model.bar import Basis, Cells
-from ipca_stream.model.regression import LEAST_FREEDOM, Regression, dot, factorise, take_out
+from ipca_stream.model.regression import LEAST_FREEDOM, Regression, factorise, take_out
 
 MEDIAN_SQUARE = 0.4549  # of a standard normal
 TYPICAL_VALUES = 3  # join every median, so that a lone tick cannot set the spread
@@ -68,12 +68,11 @@ def _is_sector_jump(basis: Basis, cells: Cells, fit: Regression) -> bool:
     """Whether the flagged symbols, each predicted from the others, leave little unexplained."""
     k = len(basis.vectors)
     count = factorise(cells.target, cells.weight, basis.vectors, basis.ridge, basis.members, fit)
-    for cell in range(count):
-        cells.spare[cell] = fit.target[cell] if cells.outlier[fit.places[cell]] else 0.0
-    energy, unexplained = dot(cells.spare, cells.spare, count), 0.0
     for j in range(k):
         take_out(fit, j, count)
+    energy = unexplained = 0.0
     for cell in range(count):
-        if cells.spare[cell] != 0:
-            unexplained += (fit.target[cell] / max(fit.freedom[cell], LEAST_FREEDOM)) ** 2
-    return k > 0 and unexplained < JUMP_UNEXPLAINED * energy
+        if cells.outlier[fit.places[cell]]:
+            energy += fit.target[cell] ** 2
+            unexplained += (fit.residual[cell] / max(fit.freedom[cell], LEAST_FREEDOM)) ** 2
+    return unexplained < JUMP_UNEXPLAINED * energy

@@ -23,15 +23,18 @@ class Regression(NamedTuple):
     places: Ints
     root_weight: Floats
     target: Floats
+    residual: Floats
     freedom: Floats  # 1 − leverage
     design: Floats  # (factors, symbols)
     cholesky: Floats  # (factors, factors)
 
 
 def new_regression(factors: int, symbols: int) -> Regression:
-    root_weight, target, freedom = np.empty((3, symbols))
+    root_weight, target, residual, freedom = np.empty((4, symbols))
     design, cholesky = np.empty((factors, symbols)), np.empty((factors, factors))
-    return Regression(np.empty(symbols, np.int64), root_weight, target, freedom, design, cholesky)
+    return Regression(
+        np.empty(symbols, np.int64), root_weight, target, residual, freedom, design, cholesky
+    )
 
 
 @summing_routine
@@ -88,7 +91,8 @@ def factorise(
     for cell in range(count):
         place = np.uint64(fit.places[cell])
         fit.root_weight[cell] = sqrt(weights[place])
-        fit.target[cell], fit.freedom[cell] = fit.root_weight[cell] * row[place], 1.0
+        fit.target[cell] = fit.residual[cell] = fit.root_weight[cell] * row[place]
+        fit.freedom[cell] = 1.0
     missing_share = 1 - total / members if total < members else 0.0
     lower = fit.cholesky
     for j in range(len(vectors)):
@@ -118,7 +122,7 @@ def solve(fit: Regression, k: int, count: int, factors: Floats) -> None:
 
 @summing_routine
 def take_out(fit: Regression, j: int, count: int) -> None:
-    """Turns `target` into the residual of factors 0 to j, and sets `freedom`.
+    """Sets `residual` and `freedom` to those of a fit on factors 0 to j.
 
     Call it for j = 0, 1, … in turn. It turns the design into an orthonormal one.
     """
@@ -130,7 +134,7 @@ def take_out(fit: Regression, j: int, count: int) -> None:
     amount = inverse * dot(column, fit.target, count)
     for cell in range(count):
         column[cell] *= inverse
-        fit.target[cell] -= amount * column[cell]
+        fit.residual[cell] -= amount * column[cell]
         fit.freedom[cell] -= column[cell] ** 2
 
 
