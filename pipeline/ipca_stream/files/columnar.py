@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from ipca_stream.errors import InputError
 from ipca_stream.files.streams import File, open_bytes, reading
 from ipca_stream.files.table import SAMPLE_ROWS, Chunk, Column, Holds, text_column
+from ipca_stream.files.vocabulary import SYMBOL, key
 
 _CELLS = 1 << 20  # in one chunk
 
@@ -90,7 +91,11 @@ class ParquetTable(_ArrowTable):
         super().__init__(str(file), file.inner_path, self.schema, head)
         texts = {field.name for field in self.schema if _is_text(field.type)}
         # Symbols are stored as a dictionary, and keeping that saves hashing each tick's name.
-        self._coded = [x.name for x in self.columns if x.name in texts and x.holds is Holds.TEXT]
+        self._coded = [
+            x.name
+            for x in self.columns
+            if x.name in texts and (x.holds is Holds.TEXT or key(x.name) in SYMBOL)
+        ]
 
     def _batches(self, wanted: Sequence[str]) -> Iterator[tuple[pa.RecordBatch, float]]:
         with _seekable(self.file) as source:
@@ -164,7 +169,7 @@ def _is_text(kind: pa.DataType) -> bool:
 def _column(field: pa.Field, sample: Any) -> Column:
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return Column(field.name, Holds.STAMP)
+        return Column(field.name, Holds.STAMP, is_day=pa.types.is_date(kind))
     if pa.types.is_time(kind) or pa.types.is_duration(kind):
         return Column(field.name, Holds.CLOCK)
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # they import polars, which a replay of clean Parquet does wi
     from ipca_stream.files.stamps import StampReader
 
 FAULTS_SHOWN = 5
+_CODED = pa.dictionary(pa.int32(), pa.string())
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
@@ -74,6 +75,7 @@ class Decoder:
         parts = [f"time from {' and '.join(map(quoted, layout.ts))}"]
         if layout.wide:
             parts.append(f"a {value} for each symbol from {listed(layout.values, 4)}")
+            parts += [f"no numbers in {listed(layout.skipped)}"] * bool(layout.skipped)
         else:
             source = " and ".join(map(quoted, layout.symbol)) or "the file's name"
             middle = "the middle of " * (self._role == "quotes")
@@ -146,7 +148,7 @@ class Decoder:
         if not columns:
             return np.zeros(len(chunk.rows), np.int32), self.layout.symbols
         coded = columns[0]
-        if columns[1:] or getattr(coded, "type", None) != pa.dictionary(pa.int32(), pa.string()):
+        if columns[1:] or getattr(coded, "type", None) != _CODED or coded.dictionary.null_count:
             from ipca_stream.files.symbols import coded_symbols
 
             return _without_odd_names(*coded_symbols(columns, trim=self.table.unit == "line"))
@@ -173,8 +175,7 @@ class Decoder:
 
     def _role_of(self, values: Floats) -> str:
         """Returns are small and often negative. Prices are neither, but for a few mistakes."""
-        negative = np.count_nonzero(values < 0) / max(np.count_nonzero(values), 1)
-        if negative < 0.1:
+        if np.count_nonzero(values < 0) <= 0.1 * np.count_nonzero(values):
             return "price"
         if np.quantile(np.abs(values), 0.9) < 0.25:
             return "return"

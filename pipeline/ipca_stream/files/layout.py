@@ -17,7 +17,7 @@ _TIMES = (Holds.STAMP, Holds.EPOCH)
 _NUMBERS = (Holds.NUMBER, Holds.EPOCH, Holds.NOTHING)
 # What follows the symbol in a file's name: a date, a bar length or the kind of data.
 _NAME_TAIL = re.compile(
-    r"(?:^|[-_ ])(?:(?:19|20)\d\d(?:-?[01]\d)?(?:-?[0-3]\d)?|\d+(?:s|m|min|minute|h|hour|d|day)"
+    r"(?:^|[-_ ])(?:(?:19|20)\d\d(?:\d\d){0,5}|\d+(?:s|m|min|minute|h|hour|d|day)"
     r"|trades?|aggtrades|quotes?|ticks?|bookticker|prices?|data|daily|minute|full|history|part)"
     r"(?:[-_ .].*)?$",
     re.IGNORECASE,
@@ -32,6 +32,7 @@ class Layout:
     symbol: Names = ()  # one column, or a root and a suffix
     symbols: Names = ()  # without a symbol column: the table's one symbol, or those of `values`
     wide: bool = False
+    skipped: Names = ()  # a wide table's columns that hold no numbers
     guessed: bool = False  # the symbol is the likely part of the file's name
     constants: Mapping[str, str] = field(default_factory=dict)  # from folders named `key=value`
 
@@ -123,11 +124,14 @@ class _Finder:
             best = self.columns[0]
         if best is None:
             raise self.missing("time", "ts")
-        if key(best.name) in words.TIME or best in timed:
+        if (key(best.name) in words.TIME or best in timed) and not best.is_day:
             return (best.name,)
         clocks = [x for x in self.columns if x.holds is Holds.CLOCK]
-        is_long = any(key(x.name) in ("price", "close", "last", "bid") for x in self.columns)
-        clock = _best(self.columns if is_long else clocks, words.CLOCK)
+        is_long = any(key(x.name) in words.PRICE + words.BID for x in self.columns)
+        is_long &= len(self.columns) < 32  # among many tickers, TIME is one more
+        others = [x for x in self.columns if x is not best and x.holds not in _TIMES]
+        others = [x for x in others if x.name != "TS"]  # a ticker, never a time of day
+        clock = _best(others if is_long else clocks, words.CLOCK)
         clock = clock or self.only(clocks, "time of day", f"ts={best.name}+")
         return (best.name,) if clock is None else (best.name, clock.name)
 
@@ -136,7 +140,8 @@ class _Finder:
             if role in self.given:
                 return role, self.named(role)
         strangers = sum(key(x.name) not in words.KNOWN and x.holds in _NUMBERS for x in rest)
-        if 2 * strangers >= len(rest) and "symbol" not in self.given and not _text_symbol(rest):
+        is_long = "symbol" in self.given or _text_symbol(rest) or _best(rest, words.ASK)
+        if 2 * strangers >= len(rest) and not is_long:
             # Among tickers, PX, BID and LAST are tickers too.
             rest = [x for x in rest if not (x.name.isupper() and len(x.name) <= 4)]
         bid, ask = (
@@ -148,6 +153,8 @@ class _Finder:
                 raise self.missing(*[("bid", "bid"), ("ask", "ask")][bool(bid)])
             return "quotes", bid + ask
         likely = [x for x in rest if key(x.name) in words.PRICE + words.RETURN]
+        if bid and ask:  # a feed of quotes may have a column for trades that it never fills
+            likely = [x for x in likely if x.holds is not Holds.NOTHING]
         if value := self.only(likely, "price", "price"):
             return "return" if key(value.name) in words.RETURN else "price", (value.name,)
         if bid and ask:
@@ -162,8 +169,8 @@ class _Finder:
         if asked in ("@file", "@folder"):
             if path is None:
                 raise self.error(f"symbol={asked} is for files; add a symbol column")
-            name = path.stem if asked == "@file" else path.absolute().parent.name
-            return Layout(ts, role, values, symbols=(name,), constants=self.constants)
+            whole = path.stem if asked == "@file" else path.absolute().parent.name
+            return Layout(ts, role, values, symbols=(whole,), constants=self.constants)
         symbol = self.named("symbol")
         if not symbol and (best := _best(rest, words.SYMBOL)):
             symbol = (best.name, *(x.name for x in rest if key(x.name) == words.SUFFIX))
@@ -207,8 +214,11 @@ class _Finder:
             or {"o", "h", "l", "c"} <= set(names)
         )
         if not names or (is_long and role is None):
-            raise self.missing("price", "price")
-        return Layout(ts, role, names, symbols=tuple(map(str.strip, names)), wide=True)
+            hint = "" if _text_symbol(rest) else ", or price=* if each column is a symbol"
+            raise InputError(f"{self.missing('price', 'price')}{hint}")
+        skipped = tuple(x.name for x in rest if x.holds not in _NUMBERS)
+        symbols = tuple(map(str.strip, names))
+        return Layout(ts, role, names, symbols=symbols, wide=True, skipped=skipped)
 
 
 def _best(columns: Sequence[Column], ranked: Names) -> Column | None:

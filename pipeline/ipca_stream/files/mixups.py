@@ -34,8 +34,10 @@ class Mixups:
 
     def look_at(self, decoder: Decoder, ticks: Ticks) -> None:
         """Refuses a file without a symbol column that holds more than one series."""
-        sound = (ticks.ts >= EARLIEST) & np.isfinite(ticks.value) if decoder.layout.guessed else []
-        if not np.any(sound):
+        if not decoder.layout.guessed:
+            return
+        sound = (ticks.ts >= EARLIEST) & np.isfinite(ticks.value)
+        if not sound.any():
             return
         table, ts = decoder.table, ticks.ts[sound]
         spans = self._spans[ticks.names[0]]

@@ -24,20 +24,21 @@ class NumberReader:
             return np.full(len(cells), np.nan)
         numbers = cells.cast(pl.Float64, strict=False)
         if cells.dtype != pl.String:
-            return numbers.to_numpy()
+            return np.asarray(numbers)
         odd = (numbers.is_null() & cells.is_not_null()).arg_true()
         if self.mark is None:
-            self.mark = _mark_in(cells.gather_every(len(cells) // _SAMPLE + 1)) or _mark_in(cells)
-        if self.mark is None and (place := _bare(cells).str.contains(r"\d,\d").arg_true()).len():
+            sample = cells.gather_every(len(cells) // _SAMPLE + 1)
+            self.mark = _mark_in(sample) or _mark_in(cells.gather(odd))
+        if self.mark is None and len(unclear := odd.filter(cells[odd].str.contains(r"\d,\d"))):
             cause = "could hold a decimal comma or thousands; add --decimal comma or point"
-            raise UnclearCellError(place[0], cells[place[0]], cause)
+            raise UnclearCellError(unclear[0], cells[unclear[0]], cause)
         if self.mark == "comma":
             numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
             pointed = cells.str.contains(".", literal=True)
             odd = (numbers.is_null() & cells.is_not_null() | pointed).arg_true()
         if len(odd):
             numbers = numbers.scatter(odd, _decorated(cells.gather(odd), self.mark or "point"))
-        return numbers.to_numpy()
+        return np.asarray(numbers)
 
 
 def blank(cells: Cells, marked: bool) -> Flags:
@@ -45,14 +46,16 @@ def blank(cells: Cells, marked: bool) -> Flags:
     cells = as_series(cells)
     if cells.dtype == pl.String:
         words = cells.str.strip_chars().str.to_lowercase()
-        return words.is_in(BLANKS if marked else [""]).fill_null(True).to_numpy()
+        return np.asarray(words.is_in(BLANKS if marked else [""]).fill_null(True))
     empty = cells.is_nan().fill_null(True) if marked and cells.dtype.is_float() else cells.is_null()
-    return empty.to_numpy()
+    return np.asarray(empty)
 
 
 def joined(columns: list[Cells]) -> pl.Series:
-    """A wide table's columns of text, one after the other."""
-    return pl.concat([as_series(column).cast(pl.String) for column in columns], rechunk=True)
+    """A wide table's columns, one after the other."""
+    series = [as_series(column) for column in columns]
+    kind = pl.String if any(x.dtype == pl.String for x in series) else pl.Float64
+    return pl.concat([x if x.dtype == kind else x.cast(kind) for x in series], rechunk=True)
 
 
 def _bare(cells: pl.Series) -> pl.Series:

@@ -24,8 +24,22 @@ _TICK = np.dtype([("ts", "i8"), ("value", "f8"), ("symbol", "i4"), ("kind", "u1"
 
 
 def in_time_order(ticks: Ticks) -> Ticks:
-    is_ordered = not (ticks.ts[1:] < ticks.ts[:-1]).any()
-    return ticks if is_ordered else taken(ticks, np.argsort(ticks.ts, kind="stable"))
+    order = _time_order(ticks.ts)
+    return ticks if order is None else taken(ticks, order)
+
+
+def _time_order(ts: Ints) -> Ints | None:
+    """A stable argsort, or None if the stamps are in order already."""
+    if not (ts[1:] < ts[:-1]).any():
+        return None
+    # numpy sorts plain numbers many times faster, so each stamp's leading bits carry its place.
+    place_bits = len(ts).bit_length()
+    keys = (ts - ts.min()).view(np.uint64)
+    dropped = max(int(keys.max()).bit_length() + place_bits - 64, 0)
+    keys = keys >> dropped << place_bits | np.arange(len(ts), dtype=np.uint64)
+    keys.sort()
+    order = (keys & (1 << place_bits) - 1).view(np.int64)
+    return order[np.argsort(ts[order], kind="stable")] if dropped else order
 
 
 class SharedNames:
@@ -124,7 +138,5 @@ class Sorter:
 def _sorted(parts: Sequence[np.ndarray]) -> np.ndarray:
     # As plain bytes, since numpy copies records field by field.
     plain = np.concatenate([part.view(f"V{_TICK.itemsize}") for part in parts])
-    ts = plain.view(_TICK)["ts"].copy()
-    if (ts[1:] < ts[:-1]).any():
-        plain = plain.take(np.argsort(ts, kind="stable"))
-    return plain.view(_TICK)
+    order = _time_order(plain.view(_TICK)["ts"].copy())
+    return (plain if order is None else plain.take(order)).view(_TICK)

@@ -58,6 +58,10 @@ def open_table(source: Any, number: int, settings: Settings) -> Table:
         return IpcTable(source)
     if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{source}: workbooks are not read; save the sheet as CSV")
+    if magic.startswith(b"\x1f\x8b") or source.inner_path.suffix.lower() == ".tar":
+        raise InputError(
+            f"{source}: unpack this archive, or if it is one file, end its name in .gz"
+        )
 
     # These import polars, which a replay of Parquet can do without.
     from ipca_stream.files.delimited import DelimitedTable

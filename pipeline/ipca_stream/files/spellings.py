@@ -13,7 +13,7 @@ _DATES = (
     (r"9{4}-99", "%Y-%m"),
 )
 _TIME = (
-    r"(?:(?P<join>[ ,TD_-]*)(?P<clock>99?:99(?::99)?|9{9}|9{6}|9{4})(?P<fraction>[.,:]9+)?"
+    r"(?:(?P<join>[ ,:TD_-]*)(?P<clock>99?:99(?::99)?|9{9}|9{6}|9{4})(?P<fraction>[.,:]9+)?"
     r"(?P<half>\ ?[ap]m)?"
     r"(?:(?P<offset>\ ?(?:UTC|GMT)?)[+-]99(?::?99)?|(?P<zone>\ ?[a-z][a-z_/]*))?)?"
 )
@@ -28,7 +28,6 @@ _PATTERNS = [
 class Spelling:
     format: str  # holds {first} and {second} where the day and the month could be either
     zone: str | None  # UTC if the text fixes the instant; else the zone that it names, if any
-    has_clock: bool
     has_nanoseconds: bool
 
     @property
@@ -54,7 +53,7 @@ def spelling_of(stamp: str) -> Spelling | None:
             offset = "" if found["offset"] is None else found["offset"] + "%#z"
             form = weekday + date + _clock(parts) + offset + parts["zone"]
             digits = len(parts["fraction"][1:])
-            return Spelling(form, zone, bool(parts["clock"]), digits not in (0, 3, 6))
+            return Spelling(form, zone, digits not in (0, 3, 6))
     return None
 
 

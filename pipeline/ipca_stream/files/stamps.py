@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import cast
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -34,9 +35,8 @@ class StampReader:
         if clock is not None:
             return self._from_text(_date_text(stamps) + " " + _clock_text(as_series(clock)))
         if stamps.dtype in (pl.Date, pl.Datetime):
-            has_clock = stamps.dtype != pl.Date and bool((stamps.dt.time().cast(int) != 0).any())
             zone = "UTC" if getattr(stamps.dtype, "time_zone", None) else None
-            return self._placed(_in_range(stamps), zone, has_clock, stamps)
+            return self._placed(_in_range(stamps), zone, stamps)
         if stamps.dtype.is_numeric():
             return self._from_numbers(stamps)
         return self._from_text(stamps.cast(pl.String)) if is_plain(stamps) else _none(stamps)
@@ -68,17 +68,17 @@ class StampReader:
         spelling = spelling_of(first)
         if spelling is None:
             return _none(text)
-        return self._placed(self._parse(text, spelling), spelling.zone, spelling.has_clock, text)
+        return self._placed(self._parse(text, spelling), spelling.zone, text)
 
     def _parse(self, text: pl.Series, spelling: Spelling) -> Ints:
         if spelling.format.startswith("%Y-%m-%d") and spelling.zone in ("UTC", None):
             with suppress(pa.ArrowInvalid):  # many times quicker, but all or nothing
-                stamps = text.to_arrow().cast(pa.timestamp("ns", spelling.zone))
-                return np.array(view(stamps, np.int64, NO_TIME))
+                exact = text.to_arrow().cast(pa.timestamp("ns", spelling.zone))
+                return np.array(view(exact, np.int64, NO_TIME))
         form = spelling.in_order(self._date_order(text) if spelling.needs_order else "")
         try:
             # In nanoseconds alone, a year like 9999 would wrap around to a likely one.
-            stamps = _in_range(text.str.to_datetime(form, time_unit="us", strict=False))
+            stamps: Ints = _in_range(text.str.to_datetime(form, time_unit="us", strict=False))
         except pl.exceptions.ComputeError:
             return _none(text)
         if spelling.has_nanoseconds:
@@ -125,8 +125,8 @@ class StampReader:
             if 1900 <= typical / 10 ** (digits - 4) < 2200:
                 text = numbers.cast(pl.Int64, strict=False).cast(pl.String)
                 text = text.set(text.str.len_bytes() != digits, None)
-                stamps = text.str.to_datetime("%Y%m%d" + form, time_unit="us", strict=False)
-                return self._placed(_in_range(stamps), None, bool(form), numbers)
+                times = text.str.to_datetime("%Y%m%d" + form, time_unit="us", strict=False)
+                return self._placed(_in_range(times), None, numbers)
         if self._is_date and 20_000 < typical < 80_000:
             if (place := _first(pl.Series(values % 1 > 0))) is not None:
                 cause = "is a spreadsheet's day count; format the column as a date and time"
@@ -134,14 +134,15 @@ class StampReader:
             self.notes["dates as a spreadsheet's day counts"] = None
             days = np.where((values > 0) & (values < 10**5), values - _SERIAL_1970, 0)
             stamps = np.where(days == 0, NO_TIME, days.astype(np.int64) * DAY)
-            return self._placed(stamps, None, False, numbers)
+            return self._placed(stamps, None, numbers)
         return np.array(epoch_nanoseconds(values))
 
-    def _placed(self, local: Ints, zone: str | None, has_clock: bool, cells: pl.Series) -> Ints:
+    def _placed(self, local: Ints, zone: str | None, cells: pl.Series) -> Ints:
         """Instants, from the readings of a clock in `zone`, or else in the settings' zone."""
         settings, known = self._settings, local != NO_TIME
         if zone == "UTC" or not known.any():
             return local
+        has_clock = bool((local[known] % DAY).any())
         if zone is None or "/" not in zone or zone not in available_timezones():
             # A short name like IST or CST means one zone here and another there.
             if settings.timezone is None and (zone or (has_clock and settings.calendar)):
@@ -213,7 +214,7 @@ def _in_range(stamps: pl.Series) -> Ints:
 
 def _localised(local: Ints, zone: str | None, rule: str) -> Ints:
     naive = pl.Series(local).set(pl.Series(local == NO_TIME), None).cast(pl.Datetime("ns"))
-    aware = naive.dt.replace_time_zone(zone, ambiguous=pl.lit(rule), non_existent="null")
+    aware = naive.dt.replace_time_zone(zone, ambiguous=pl.Series([rule]), non_existent="null")
     return aware.cast(int).fill_null(NO_TIME).to_numpy(writable=True)
 
 
@@ -237,12 +238,13 @@ def _clock_text(clocks: pl.Series) -> pl.Series:
         short = text.str.slice(1, 1) == ":"
         return ("0" + text).zip_with(short.fill_null(False), text) if short.any() else text
     text = text.str.strip_suffix(".0")
-    width = 4 if (text.str.len_bytes() <= 4).all() else 6
+    digits = cast(int, text.str.len_bytes().max() or 0)
+    # HHMM, or HHMMSS and any fraction in threes, perhaps without the leading zeros.
+    width = 4 if digits <= 4 else -(-digits // 3) * 3
+    hour = "0[3-9]" if 6 < digits < width else r"[01]\d|2[0-3]"
     text = text.str.zfill(width)
-    odd = ~text.str.contains(r"^([01]\d|2[0-3])([0-5]\d){1,2}$")
+    odd = ~text.str.contains(rf"^({hour})([0-5]\d){{{min(width, 6) // 2 - 1}}}\d*$")
     if odd.sum() > len(text) / 20 and (place := _first(odd)) is not None:
-        cause = (
-            "is not a time like 09:30:00 or 093000; if the date is enough, use --columns ts=NAME"
-        )
+        cause = "is not a time like 09:30:00 or 093000; if the date will do, use --columns ts=NAME"
         raise UnclearCellError(place, clocks[place], cause)
-    return text
+    return text.str.replace(r"^(\d{6})(\d+)$", "$1.$2") if width > 6 else text

@@ -30,6 +30,7 @@ class Column:
     name: str
     holds: Holds  # judging by the first rows
     varies: bool = False
+    is_day: bool = False  # its stamps have no time of day
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,8 @@ _SHAPES = re.compile(
         |(?:[a-z]+,?\ )?(?:\d\d?[ -]?{_MONTH}[ ,-]*|{_MONTH}[ -]\d\d?[ ,-]+)\d\d.*
         |\d{{4}}-\d\d)
     |(?P<CLOCK>\d\d?:\d\d.*)
-    |(?P<EPOCH>(?:19|20)\d\d[01]\d[0-3]\d(?:\.0)?|\d{{9,19}}(?:\.\d+)?|\d\.\d+e\+?(?:0?9|1\d))
+    |(?P<EPOCH>(?:19|20)\d\d[01]\d[0-3]\d(?:\.0|\d{{4}}|\d{{6}}|\d{{9}})?
+        |\d{{10}}(?:\d{{3}})*(?:\.\d+)?|\d\.\d+e\+?(?:0?9|1\d))
     |(?P<NUMBER>[-+−(]?[$€£¥₹]?\s?[-−]?[.,]?\d[\d.,'\s]*(?:e[-+]?\d+)?[-)%$€£¥₹]?)""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -76,7 +78,9 @@ def text_column(name: str, sample: Iterable[str]) -> Column:
     distinct = list(dict.fromkeys(sample))
     kinds = Counter(holds_of(cell) for cell in distinct[:9])
     del kinds[Holds.NOTHING]
-    return Column(name, max(kinds, key=kinds.__getitem__, default=Holds.NOTHING), len(distinct) > 1)
+    holds = max(kinds, key=kinds.__getitem__, default=Holds.NOTHING)
+    is_day = holds is Holds.STAMP and all(len(cell) <= 11 for cell in distinct)
+    return Column(name, holds, len(distinct) > 1, is_day)
 
 
 def listed(names: Sequence[str], limit: int = 8) -> str:
