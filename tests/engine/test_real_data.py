@@ -1,0 +1,27 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from ipca_stream import replay
+
+
+@pytest.mark.filterwarnings("ignore:.*(too small|ceiling)")
+@pytest.mark.parametrize(
+    ("name", "fewest", "most"),
+    [
+        ("us_1min_2018", 10, 25),
+        ("ticks_nse_2021", 1, 8),
+        ("ticks_us_lean_2013", 1, 2),
+        ("us_5min_2025", 8, 28),
+        ("crypto_1min_2021", 4, 20),
+        ("sp500_daily_2013_2018", 12, 30),
+    ],
+)
+def test_real_markets_replay_on_defaults_with_a_sensible_k(market_data, name, fewest, most):
+    rows = replay(market_data / f"{name}.parquet")
+    assert fewest <= rows["k"][-1] <= most
+    assert all(rows.select(pl.col(pl.Float64).is_finite().all()).row(0))
+    settled = rows.tail(rows.height // 2).filter(pl.col("status") == "ok")
+    assert settled.height > 0.4 * rows.height
+    assert 0.85 < settled["zscore"].std() < 1.25
+    assert np.abs(settled["ret"] - settled["systematic"] - settled["residual"]).max() < 1e-12

@@ -1,0 +1,144 @@
+"""Nights, calendars, daily bars and the time of day."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+from ipca_stream import IpcaError
+from ipca_stream.market.simulator import SimulatedMarket
+from ipca_stream.market.ticks import Outcome, Ticks
+from ipca_stream.settings.values import SECOND
+from tests.engine.tapes import engine, filtered, prices, tape, trading_minutes
+
+
+def stamped(*stamps):
+    ts = np.array(stamps, "datetime64[ns]").view(np.int64)
+    return Ticks(ts, np.zeros(len(ts), np.int32), ["A"], np.arange(1.0, len(ts) + 1))
+
+
+@pytest.mark.parametrize("night", ["empty", "repeated prices", "one owl", "mostly owls"])
+def test_a_split_overnight_makes_no_residual(night):
+    table, asleep = prices(30, 1440 * 3), np.arange(1440 * 3) % 1440 >= 390
+    owls = {"one owl": 1, "mostly owls": 22}.get(night, 0)
+    table[2880:, -1] /= 2
+    table[asleep, owls:] = np.nan
+    if night == "repeated prices":
+        table = pl.DataFrame(table).fill_nan(None).fill_null(strategy="forward").to_numpy()
+    rows = filtered(tape(table))
+    assert rows.filter(pl.col("ret") < -0.5)["status"].to_list() == ["open"]
+    assert rows["residual"].abs().max() < 0.1
+    last_day = rows.filter(pl.col("symbol") == "S029").tail(
+        1440 if night == "repeated prices" else 390
+    )
+    assert (last_day["status"][1:390] != "open").all()
+
+
+def test_symbols_that_rarely_trade_do_not_end_the_session():
+    table = prices(60, 1500)
+    table[:, 5:][np.random.default_rng(0).random((1500, 55)) > 0.01] = np.nan
+    assert (filtered(tape(table))["status"] == "open").sum() == 60
+
+
+def test_overnight_splits_the_opening_rows_and_learns_nothing_from_them():
+    market = SimulatedMarket(40, 2)
+    sample = market.sample(390 * 3)
+    sample.returns[780] = 10 * (sample.returns[779] - sample.residual[779]) + sample.residual[780]
+    table = 50 * np.exp(sample.returns.cumsum(axis=0))
+    table[780:, 0] /= 2
+    table[780:785, 1] = np.nan  # it opens late
+    batch = tape(table, trading_minutes(3))
+    plain, split = filtered(batch), filtered(batch, overnight=True)
+    is_open = pl.col("status") == "open"
+    assert split.filter(~is_open).equals(plain.filter(~is_open))
+    opens = split.filter(is_open).tail(40).sort("symbol")
+    assert opens["residual"][0] == pytest.approx(np.log(0.5), abs=0.01)
+    assert opens["residual"][1] == pytest.approx(sample.residual[780:786, 1].sum(), abs=2e-3)
+    true = sample.residual[780, 2:]
+    assert np.std(opens["residual"][2:].to_numpy() - true) < 0.5 * true.std()
+
+
+def test_zscores_ignore_the_time_of_day_even_across_a_clock_change():
+    minutes = trading_minutes(9)
+    minutes[390 * 8 :] -= 60
+    rows = filtered(tape(prices(60, 390 * 9, daily_pattern=True), minutes))
+    last_day = rows["zscore"].to_numpy().reshape(9, 390, 60)[-1]
+    assert last_day[1:20].std() == pytest.approx(1, abs=0.12)
+    assert last_day[180:240].std() == pytest.approx(1, abs=0.12)
+
+
+def test_short_bars_are_summed_for_learning():
+    batch = SimulatedMarket(30, 2, bar=SECOND).ticks(9000)
+    bounce = np.random.default_rng(0).choice([0.997, 1.003], len(batch))
+    batch = replace(batch, value=batch.value * bounce)
+    rows = filtered(batch, bar="1s")
+    assert rows["k"][-1] == 2
+    assert rows["model"][-1] == 9000 // 30 // 32 - 3
+    assert filtered(batch, bar="1s", learn_every="1s")["k"][-1] < 2
+
+
+def test_a_calendar_keeps_regular_hours_through_holidays_and_clock_changes():
+    inside = ["2024-03-08T14:30", "2024-03-11T13:30", "2024-11-29T17:59", "1999-06-01T15:00"]
+    outside = ["2024-03-08T14:29", "2024-03-11T20:00", "2024-11-29T18:30", "2024-11-28T15:00"]
+    found = [engine(calendar="xnys").add(stamped(stamp))[0] for stamp in inside + outside]
+    assert found == [Outcome.USED] * 4 + [Outcome.OUT_OF_HOURS] * 4
+
+
+def test_a_calendar_keeps_daily_prices_stamped_with_a_date_or_the_usual_close():
+    batch = stamped(
+        "2024-11-27", "2024-11-28", "2024-11-29T21:00", "2024-12-02T21:00", "2024-12-02T23:00"
+    )
+    kept = engine(calendar="XNYS", bar="1d").add(batch) == Outcome.USED
+    assert kept.tolist() == [True, False, True, True, False]
+
+
+def test_a_calendar_skips_the_lunch_break():
+    outcomes = engine(calendar="XTKS").add(stamped("2024-06-03T02:00", "2024-06-03T03:00"))
+    assert outcomes.tolist() == [Outcome.USED, Outcome.OUT_OF_HOURS]
+
+
+def test_an_unknown_calendar_is_refused():
+    with pytest.raises(IpcaError, match="such as XNYS"):
+        engine(calendar="nowhere")
+
+
+def test_daily_bars_end_at_local_midnight_and_a_weekend_is_no_gap():
+    batch = stamped("2024-04-04T23:30", "2024-04-05T04:00", "2024-04-08T00:30")
+    rows = filtered(batch, bar="1d", timezone="Australia/Sydney")
+    assert rows["date"].to_list() == [date(2024, 4, 5), date(2024, 4, 8)]
+    assert rows["ts"].dt.hour().to_list() == [13, 14]
+    assert rows["gap"].to_list() == [None, 1]
+
+
+def test_a_silent_symbol_retires_and_frees_its_place():
+    table = prices(13, 500)
+    table[200:, 3] = table[:400, 12] = np.nan
+    batch, running = tape(table, np.arange(500) * 1440), engine(bar="1d", max_symbols=12)
+    for days in np.array_split(np.arange(len(batch)), 50):
+        piece = Ticks(batch.ts[days], batch.symbol[days], batch.names, batch.value[days])
+        assert set(running.add(piece)) == {Outcome.USED}
+        running.close(running.watermark(0))
+    assert running.model.symbols == [name for name in batch.names if name != "S003"]
+
+
+def test_monthly_prices_retire_nobody():
+    rows = filtered(tape(prices(5, 60), np.arange(60) * 1440 * 31), bar="1d")
+    assert rows["ret"].null_count() == 5
+
+
+@pytest.mark.parametrize(
+    ("symbols", "bars", "settings", "words"),
+    [
+        (20, 50, {}, "shorter than the warm-up (49 of 128 rows)"),
+        (1, 200, {}, "too small to filter"),
+        (20, 400, {"k_max": 1}, "ceiling of 1"),
+        (20, 400, {}, ""),
+    ],
+)
+def test_advice_names_what_is_amiss(symbols, bars, settings, words):
+    running = engine(**settings)
+    running.add(tape(prices(symbols, bars, min(symbols, 2))))
+    running.flush()
+    assert [words in note for note in running.advice()] == [True] * bool(words)

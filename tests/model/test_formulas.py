@@ -1,0 +1,135 @@
+"""The compiled maths against literal versions of its formulas."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ipca_stream import ResidualFilter
+from ipca_stream.market.simulator import SimulatedMarket
+from ipca_stream.model.choice import choose_k
+from ipca_stream.model.covariance import update_factor
+from ipca_stream.model.curves import in_sample_r2, observed_errors, squared_errors
+from ipca_stream.model.outliers import lower_median
+
+seeds = st.integers(0, 2**32)
+
+
+def rows_and_vectors(seed):
+    rng = np.random.default_rng(seed)
+    symbols = rng.integers(6, 30)
+    rows = rng.normal(0.2, 1, (rng.integers(3, 40), symbols))
+    return rows, np.linalg.qr(rng.normal(size=(symbols, symbols // 2)))[0]
+
+
+def projections(vectors):
+    gamma = vectors @ vectors.T
+    diagonal = np.diag(np.diag(gamma))
+    return gamma, (gamma - diagonal) @ np.linalg.inv(np.eye(len(gamma)) - diagonal)
+
+
+def weighted_covariance(rows, half_life):
+    weights = 0.5 ** (np.arange(len(rows))[::-1] / half_life)
+    return (rows.T * weights) @ rows / weights.sum()
+
+
+@given(seeds)
+def test_error_curves_match_the_matrix_formula(seed):
+    rows, vectors = rows_and_vectors(seed)
+    literal = [
+        [((rows - rows @ gamma) ** 2).sum() for gamma in projections(vectors[:, :k])]
+        for k in range(vectors.shape[1] + 1)
+    ]
+    np.testing.assert_allclose(squared_errors(rows, vectors).T, literal, rtol=1e-10)
+
+
+@given(seeds)
+def test_in_sample_curves_are_squared_correlations(seed):
+    rows, vectors = rows_and_vectors(seed)
+    literal = [
+        [
+            np.corrcoef(rows.ravel(), (rows @ g).ravel())[0, 1] ** 2
+            for g in projections(vectors[:, :k])
+        ]
+        for k in range(1, vectors.shape[1] + 1)
+    ]
+    np.testing.assert_allclose(in_sample_r2(rows, vectors).T[1:], literal, atol=1e-11)
+
+
+@given(seeds)
+def test_with_gaps_each_symbol_is_predicted_by_a_ridge_fit_to_the_others(seed):
+    rows, vectors = rows_and_vectors(seed)
+    rng, row, k = np.random.default_rng(seed), rows[0], vectors.shape[1]
+    weights = rng.choice([0, 0.25, 1], len(row))
+    weights[0] = 0
+    ridge, literal = rng.uniform(0.1, 1, k), 0.0
+    for i in np.flatnonzero(weights):
+        others = np.where(np.arange(len(row)) == i, 0, weights)
+        normal = (vectors.T * others) @ vectors + np.diag(ridge * (1 - weights.mean()))
+        factors = np.linalg.solve(normal, vectors.T @ (others * row))
+        literal += weights[i] * (row[i] - vectors[i] @ factors) ** 2
+    found = observed_errors(row[None], weights[None], vectors, ridge)
+    assert found[1, k] == pytest.approx(literal, rel=1e-9)
+
+
+@pytest.mark.parametrize("scale", ["none", "volatility"])
+@pytest.mark.parametrize("symbols", [5, 40])
+def test_at_full_rank_the_covariance_and_eigenvectors_are_exact(scale, symbols):
+    rows = SimulatedMarket(symbols, 3, tails=50).sample(640).returns
+    exact = weighted_covariance(rows, 200)
+    stream = ResidualFilter(k=symbols, scale=scale, half_life=200, loud_row=np.inf)
+    stream.update(rows)
+    model = stream.model
+    np.testing.assert_allclose(model.covariance(), exact, rtol=0, atol=1e-10 * exact.max())
+    values, vectors = np.linalg.eigh(exact / np.outer(model.scale, model.scale))
+    np.testing.assert_allclose(model.eigenvalues, values[::-1], rtol=1e-9)
+    np.testing.assert_allclose(np.abs(model.vectors), np.abs(vectors[:, ::-1]), atol=1e-8)
+
+
+def test_unscaled_residuals_are_x_less_its_projection_on_the_past():
+    rows = SimulatedMarket(20, 3, tails=50).sample(480).returns
+    result = ResidualFilter(k=3, scale="none", loud_row=np.inf).update(rows)
+    for first in range(128, 480, 32):
+        vectors = np.linalg.eigh(weighted_covariance(rows[:first], 1170))[1][:, ::-1]
+        block, now = rows[first : first + 32], slice(first, first + 32)
+        for part, expected in (
+            (result.residual, block - block @ projections(vectors[:, :3])[0]),
+            (result.market, block @ projections(vectors[:, :1])[0]),
+        ):
+            np.testing.assert_allclose(part[now], expected, rtol=0, atol=1e-10 * block.std())
+
+
+def test_a_truncated_factor_keeps_the_leading_components():
+    rows = SimulatedMarket(300, 8).sample(3200).returns
+    rows /= rows.std(axis=0)
+    factor, ones = np.zeros((0, 300)), np.ones(300)
+    for block in np.split(rows, 100):
+        factor, values = update_factor(factor, ones, block, np.ones(32), ones, 24)
+    exact_values, exact_vectors = np.linalg.eigh(rows.T @ rows)
+    np.testing.assert_allclose(values[:8], exact_values[:-9:-1], rtol=0.01)
+    cosines = np.linalg.svdvals(factor[:8] / np.sqrt(values[:8, None]) @ exact_vectors[:, -8:])
+    assert cosines.min() > 0.999
+
+
+def test_a_strong_new_component_enters_at_once():
+    rng, ones = np.random.default_rng(0), np.ones(200)
+    factor = np.zeros((0, 200))
+    for block in rng.normal(size=(30, 32, 200)):
+        factor, _ = update_factor(factor, ones, block, np.ones(32), ones, 10)
+    fresh = np.linalg.svd(factor)[2][-1]  # at right angles to all that is known
+    factor, values = update_factor(
+        factor, ones, 50 * np.tile(fresh, (32, 1)), np.ones(32), ones, 10
+    )
+    assert abs(factor[0] @ fresh) / np.sqrt(values[0]) == pytest.approx(1)
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=40))
+def test_the_lower_median_is_the_middle_of_the_sorted_values(values):
+    assert (
+        lower_median(np.array(values, float), len(values)) == sorted(values)[(len(values) - 1) // 2]
+    )
+
+
+def test_k_moves_only_for_a_gain_past_the_margin():
+    curve = np.array([0, 0.3, 0.3005, 0.29])
+    assert [choose_k(curve, k, 0.001) for k in (0, 1, 2, 3, 9)] == [2, 1, 2, 2, 2]
