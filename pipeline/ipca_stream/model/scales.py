@@ -49,7 +49,7 @@ def rescale(
     out: Rescaling,
 ) -> tuple[int, int, bool]:
     """Returns how many symbols are members, how many are tracked, and if histories differ."""
-    members, tracked, uneven = 0, 0, False
+    members, tracked, uneven, usual_share = 0, 0, False, _usual_share(scales)
     for i in range(len(silent)):
         stays = not (scales.member[i] and (silent[i] or history.strain[i] >= STRAIN_LIMIT))
         if not stays:
@@ -57,7 +57,8 @@ def rescale(
             history.damped_rows[i] = history.damped_squares[i] = 0.0
         rows, before = history.damped_rows[i], scales.scale[i]
         volatility = max(sqrt(history.squares[i] / history.rows[i]), SMALLEST_MOVE) if rows else 1.0
-        scale = volatility * sqrt(scales.own_share[i]) if by_volatility else 1.0
+        own_share = scales.own_share[i] if scales.member[i] else usual_share
+        scale = volatility * sqrt(own_share) if by_volatility else 1.0
         member = rows > 0 and history.moves[i] >= min_moves
         scales.member[i], scales.scale[i], scales.volatility[i] = member, scale, volatility
         out.factor[i], out.rows[i] = stays * before / scale, stays / scale
@@ -76,19 +77,25 @@ def find_own_shares(
     """Returns the noise: the mean variance that no component explains."""
     left, freedom = spare[0], spare[1]
     _take_out_components(vectors, eigenvalues, variance, left, freedom)
-    noise = shares = members = 0.0
+    noise = members = 0.0
     for i in range(len(variance)):
         if scales.member[i]:
             # A symbol that is a component by itself is predicted by nobody.
-            share = max(left[i], 0.01 * variance[i]) / (max(freedom[i], 0.05) ** 2 * variance[i])
+            own = max(left[i], 0.01 * variance[i])
+            share = own / (max(freedom[i], 0.05) ** 2 * variance[i])
             scales.own_share[i] = max(share, LEAST_OWN_SHARE) if share < 1 else 1.0
-            noise += max(left[i], 0.01 * variance[i])
-            shares += scales.own_share[i]
+            noise += own
             members += 1
-    for i in range(len(variance)):
-        if not scales.member[i]:
-            scales.own_share[i] = shares / members if members else 1.0
     return noise / max(members - len(vectors), 1)
+
+
+@routine
+def _usual_share(scales: Scales) -> float:
+    total = members = 0.0
+    for i in range(len(scales.member)):
+        total += scales.member[i] * scales.own_share[i]
+        members += scales.member[i]
+    return total / members if members else 1.0
 
 
 @routine
