@@ -37,8 +37,17 @@ def test_data_after_total_silence_gives_every_partition_its_time_again():
 
 
 def test_the_last_bar_closes_once_every_partition_with_data_has_ended():
-    marks = [90 * S, None, 60 * S]
-    assert clock().claim(1, [90 * S] * 3, [True] * 3, (), 120 * S).until == 120 * S
-    assert clock().claim(1, marks, [True, False, True], (), 120 * S) is None
-    assert clock().claim(5, marks, [True, False, True], (), 120 * S).until == 120 * S
-    assert clock().claim(5, marks, [True, False, False], (), 120 * S).until == 94 * S
+    timer, marks = clock(), [90 * S, None, 60 * S]
+    timer.hear([0, 2], 0)
+    assert timer.claim(1, marks, [True, False, True], (), 120 * S) is None
+    assert timer.claim(5, marks, [True, False, True], (), 120 * S).until == 120 * S
+    assert timer.claim(5, marks, [True, False, False], (), 120 * S).until == 94 * S
+
+
+def test_an_end_from_the_last_burst_does_not_close_this_one():
+    timer, marks, ended = clock(), [90 * S] * 3, [True] * 3
+    timer.hear([0, 1, 2], 0)
+    assert timer.claim(0, marks, ended, (), 120 * S).until == 120 * S
+    for source in range(3):
+        timer.hear([source], 1, had_ended=True)
+        assert (timer.claim(1, marks, ended, (), 120 * S) is None) == (source < 2)

@@ -137,6 +137,10 @@ def test_ten_thousand_symbols_commit_and_restore(desk):
 
 
 def test_the_state_topic_is_compacted_and_still_restores(desk, monkeypatch):
+    def compacted():
+        kept = desk.cluster.read(desk.state)
+        return len(kept) < kept[-1].offset() / 4  # commit markers take at most half of the offsets
+
     monkeypatch.setattr(loop, "_SNAPSHOT_EVERY", 0.05)
     feed = desk.feed(market(200), bars_a_second=100, format="arrow")
     with desk.worker() as watch:
@@ -144,7 +148,7 @@ def test_the_state_topic_is_compacted_and_still_restores(desk, monkeypatch):
         small = ConfigEntry("segment.bytes", "1048576", incremental_operation=AlterConfigOpType.SET)
         topic = ConfigResource("topic", desk.state, incremental_configs=[small])
         desk.admin().incremental_alter_configs([topic])[topic].result()
-        watch.wait(lambda: watch.bars() > 300 and desk.cluster.read(desk.state)[0].offset() > 20)
+        watch.wait(lambda: watch.bars() > 200 and compacted())
         watch.crash()
     ticks = feed.finish()
     with desk.worker():

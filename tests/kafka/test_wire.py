@@ -10,6 +10,7 @@ from confluent_kafka import murmur2
 from ipca_stream import FactorModel, Settings, replay
 from ipca_stream.kafka.clients import BrokerError
 from ipca_stream.kafka.mock import mock_cluster, run_on_mock
+from ipca_stream.kafka.pacing import paced
 from ipca_stream.kafka.publisher import publish
 from ipca_stream.market.ticks import NO_TIME, Kind, Ticks
 from tests.brokers import Cluster, until
@@ -117,3 +118,10 @@ def test_the_same_loop_runs_on_the_in_process_cluster():
             stop.set()
             loop.join()
         assert_same(Cluster("mock", address).read("out"), replay(frame_of(ticks)))
+
+
+def test_a_night_in_the_ticks_is_not_sat_out():
+    ticks = Ticks(
+        START + np.array([0, 12 * 3600 * 10**9]), np.zeros(2, np.int32), ["A"], np.ones(2)
+    )
+    assert [rows for _, rows, _ in paced([ticks], 1, Event(), 9)] == [slice(0, 1), slice(1, 2)]

@@ -6,7 +6,7 @@ may close until then. The loop checks that with the brokers. Times in seconds ar
 event times are nanoseconds.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 
@@ -21,15 +21,20 @@ class Clock:
         self._lateness = lateness
         self._idle_after = idle_after
         self._heard = [now] * sources
+        self._spoke: set[int] = set()  # since the last restart
 
     def restart(self, now: float, sources: int = 0) -> None:
         """Every partition gets its full time again. `sources` may raise their number."""
         self._heard = [now] * max(sources, len(self._heard))
+        self._spoke = set()
 
-    def hear(self, sources: Iterable[int], now: float) -> None:
+    def hear(self, sources: Collection[int], now: float, had_ended: bool = False) -> None:
+        """`had_ended`: until now, every partition's last word was `end`."""
+        finished = had_ended and len(self._spoke) == len(self._heard)
+        if sources and (finished or now - max(self._heard) >= self._idle_after):
+            self.restart(now)  # a feed that wakes reaches its partitions one by one
+        self._spoke.update(sources)
         for source in sources:
-            if now - max(self._heard) >= self._idle_after:
-                self.restart(now)  # a feed that wakes reaches its partitions one by one
             self._heard[source] = now
 
     def quiet(self, now: float, paused: Collection[int]) -> list[int]:
@@ -55,7 +60,10 @@ class Clock:
         """`pending_until` is the end of the last bar that holds ticks."""
         quiet = self.quiet(now, paused)
         sources = range(len(watermarks))
-        if all(ended[x] or (watermarks[x] is None and x in quiet) for x in sources):
+        # An `end` from before the feed woke must stand the test of silence.
+        done = {x for x in self._spoke if ended[x]}
+        done.update(x for x in quiet if ended[x] or watermarks[x] is None)
+        if len(done) == len(sources):
             return Claim(sources, pending_until)
         if not quiet:
             return None

@@ -9,6 +9,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from ipca_stream.kafka import topics
+from ipca_stream.kafka.clients import BrokerError, Setback
 from ipca_stream.kafka.clock import Clock
 from ipca_stream.kafka.journal import Source
 from ipca_stream.kafka.processor import Processor, Taken
@@ -51,9 +52,7 @@ class Intake:
         if reads:
             had_ended = all(source.ended for source in self._sources)
             taken = self._processor.take(reads)
-            if had_ended and taken.heard:
-                self._clock.restart(time.monotonic())
-            self._clock.hear(taken.heard, time.monotonic())
+            self._clock.hear(taken.heard, time.monotonic(), had_ended)
         for place, end in read.ends.items():
             source = self._sources[self._numbers[place]]
             source.offset = max(source.offset, end)
@@ -99,14 +98,12 @@ class Intake:
     def add_partitions(self) -> bool:
         """Starts to read those that have appeared. True if there were any."""
         try:
-            counts = {
-                topic: topics.partition_count(self._admin, topic, _ANSWER_WITHIN)
-                for topic in self._universe.inputs
-            }
+            places = topics.input_places(self._admin, self._universe, _ANSWER_WITHIN)
         except KafkaException:
             self._clock.restart(time.monotonic())
             return False
-        places = [(topic, partition) for topic in counts for partition in range(counts[topic])]
+        except BrokerError as error:  # one broker may lag behind the rest; a restore asks again
+            raise Setback(str(error)) from None
         added = {place: 0 for place in places if place not in self._numbers}
         for place in added:
             log.info("%s: now also reads topic %s partition %d", self._universe.name, *place)

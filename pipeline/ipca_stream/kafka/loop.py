@@ -22,7 +22,8 @@ _COMMIT_EVERY = 1.0  # when there is no bar to show
 _COMMIT_EVERY_BEHIND = 0.25  # in a backlog; otherwise a bar is committed at once
 _SNAPSHOT_EVERY = 30.0
 _SNAPSHOT_AFTER_WORK = 0.7  # of CPU, which is what a restore would have to do again
-_WARN_EVERY = 30.0
+_WARN_EVERY = 60.0
+_REJECT = "{topic} partition {partition} offset {offset} ({reason}: {detail})"
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ class Loop:
         self._topic_ids = topic_ids
         self._work = _Work()
         self._committed_offsets = self._offsets()
-        self._committed_at = self._saved_at = self._surveyed_at = self._warned_at = -inf
+        self._committed_at = self._saved_at = self._surveyed_at = -inf
+        self._warned_at: dict[str, float] = {}
         self._unsaved = False
         self._save_after_work = 0.0
         self._advice: list[str] = []
@@ -89,7 +91,9 @@ class Loop:
             work.ticks += np.bincount(taken.outcomes, minlength=len(OUTCOMES))
             work.records += taken.dead_letters
             if taken.dead_letters:
-                self._warn(taken.dead_letters[0])
+                letter = taken.dead_letters[0]
+                example = _REJECT.format_map(letter.headers or {})
+                self._warn("rejects go to %s, such as %s", letter.topic, example)
         until = self._intake.closable()
         if reads or until is not None:
             work.steps.append(Step(reads, until))
@@ -114,6 +118,8 @@ class Loop:
         latencies = [max(now - sent_at, 0.0) for sent_at in work.released_at]
         commit = Commit(work.outputs, ticks, self._committed_at - began, latencies)
         self._observer.committed(self._universe.name, commit)
+        if late := ticks.get("late", 0) + ticks.get("late_dropped", 0):
+            self._warn("%d ticks came too late for their bars; see --lateness", late)
 
     def _save(self) -> None:
         """Call it with nothing uncommitted."""
@@ -142,11 +148,7 @@ class Loop:
                 log.warning("%s: %s", self._universe.name, sentence)
         self._advice = advice
 
-    def _warn(self, letter: Record) -> None:
-        if time.monotonic() - self._warned_at >= _WARN_EVERY:
-            self._warned_at = time.monotonic()
-            told = "{topic} partition {partition} offset {offset} ({reason}: {detail})"
-            first = told.format_map(letter.headers or {})
-            log.warning(
-                "%s: rejects go to %s, such as %s", self._universe.name, letter.topic, first
-            )
+    def _warn(self, text: str, *values: object) -> None:
+        if time.monotonic() - self._warned_at.get(text, -inf) >= _WARN_EVERY:
+            self._warned_at[text] = time.monotonic()
+            log.warning(f"%s: {text}", self._universe.name, *values)

@@ -1,23 +1,24 @@
 """Sends historical ticks to a topic, with heartbeats, as fast as asked."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
+from operator import call
 from threading import Event
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 import numpy as np
-import polars as pl
+import pyarrow as pa
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, murmur2
 
-from ipca_stream.arrays import Ints
+from ipca_stream.arrays import Flags, Floats, Indices, Ints
 from ipca_stream.kafka import topics
 from ipca_stream.kafka.clients import BrokerError, connect, explain, make, send
 from ipca_stream.kafka.encoding import rfc3339
+from ipca_stream.kafka.pacing import paced
 from ipca_stream.kafka.universes import check_topic_name
 from ipca_stream.market.ticks import NO_TIME, Kind, Ticks
 from ipca_stream.settings import Settings
-from ipca_stream.settings.values import HOUR
 
 Format = Literal["json", "arrow"]
 
@@ -32,6 +33,13 @@ _PRODUCER = {
     "queue.buffering.max.kbytes": 64 << 10,
     "delivery.report.only.error": True,
 }
+
+
+_encode = msgspec.json.Encoder().encode
+_Price, _Return = (
+    msgspec.defstruct("Tick", ["ts", "symbol", "value"], rename={"value": name}, gc=False)
+    for name in ("price", "return")
+)
 
 
 def publish(
@@ -55,13 +63,14 @@ def publish(
     try:
         sender = _Sender(settings, topic, _partitions(settings, topic, partitions), format)
         reached = NO_TIME
-        for ticks, rows, reached in _paced(batches, speed, stop, sender.slice):
+        for ticks, rows, reached in paced(batches, speed, stop, sender.slice):
             sender.ticks(ticks, rows)
             sender.heartbeat(reached)
+        sender.flush()
         # `end` closes the last bar, which must stay open if the rest of it may yet be sent.
         if not stop.is_set():
             sender.heartbeat(reached, end=True)
-        sender.flush()
+            sender.flush()
     except KafkaException as error:
         raise BrokerError(f"topic {topic}: {explain(error)}") from None
     return sender.sent
@@ -76,37 +85,8 @@ def _partitions(settings: Settings, topic: str, wanted: int | None) -> int:
     return count
 
 
-def _paced(
-    batches: Iterable[Ticks], speed: float | None, stop: Event, most: int
-) -> Iterator[tuple[Ticks, slice, int]]:
-    """Slices as they fall due, each with a time that no later tick comes before."""
-    reached, origin = NO_TIME, None
-    for ticks in batches:
-        due = np.maximum(np.maximum.accumulate(ticks.ts), reached)
-        start = 0
-        while start < len(ticks):
-            if stop.is_set():
-                return
-            end, upcoming = min(start + most, len(ticks)), int(due[start])
-            if speed is not None and upcoming != NO_TIME:
-                if origin is None or upcoming - reached > HOUR:  # nobody wants to sit out a night
-                    origin = (
-                        upcoming,
-                        time.monotonic() + (origin is not None) * min(1, 3600 / speed),
-                    )
-                    reached = upcoming
-                now = origin[0] + int((time.monotonic() - origin[1]) * speed * 1e9)
-                end = min(end, max(start, int(due.searchsorted(now, "right"))))
-                if end == start:
-                    reached = max(reached, now)
-                    yield ticks, slice(0), reached
-                    stop.wait(min(max((upcoming - now) / speed / 1e9, 0.01), 0.1))
-                    continue
-            elif speed is not None:
-                end = start + 1
-            reached = int(due[end - 1])
-            yield ticks, slice(start, end), reached
-            start = end
+def _stamp(ts: int) -> int | str | None:
+    return ts if ts >= _PLAIN_EPOCH else None if ts == NO_TIME else rfc3339(ts)
 
 
 class _Sender:
@@ -115,36 +95,27 @@ class _Sender:
         self.slice = _SLICE * (partitions if format == "arrow" else 1)
         self._topic = topic
         self._partitions = partitions
-        self._format = format
+        self._send = self._arrow if format == "arrow" else self._json
         self._producer = make(Producer, settings, _PRODUCER | {"on_delivery": self._delivered})
         self._failure: KafkaError | None = None
-        self._names: Any = ()
-        self._symbols = pl.DataFrame()
+        self._given: Sequence[str] | None = None
+        # By symbol; the last is for ticks that have none.
+        self._names = np.array([None])
+        self._places = np.zeros(1, np.int32)
 
     def ticks(self, ticks: Ticks, rows: slice) -> None:
-        if not len(ts := ticks.ts[rows]):
-            return
-        symbols = self._symbol_table(ticks)[ticks.symbol[rows] + 1]
-        value = pl.Series(ticks.value[rows])
-        kind = np.broadcast_to(ticks.kind, len(ticks))[rows]
-        values = {
-            name: value.set(pl.Series(kind != each), None)
-            for name, each in (("price", Kind.PRICE), ("return", Kind.RETURN))
-            if (kind == each).any()
-        }
-        frame = pl.DataFrame({"ts": self._stamps(ts), "symbol": symbols["symbol"], **values})
-        if self._format == "arrow":
-            for partition in range(self._partitions):
-                self._arrow(frame.filter(symbols["partition"] == partition), partition)
-        else:
-            self._json(frame, symbols)
-        self.sent += len(ts)
+        if ticks.names is not self._given or len(ticks.names) + 1 != len(self._names):
+            self._given, self._names = ticks.names, np.array([*ticks.names, None], object)
+            places = [murmur2(name.encode(), self._partitions) for name in ticks.names]
+            self._places = np.array([*places, 0], np.int32)  # as Java's client chooses
+        returns = np.broadcast_to(ticks.kind, len(ticks))[rows] == Kind.RETURN
+        self._send(ticks.ts[rows], ticks.symbol[rows], ticks.value[rows], returns)
+        self.sent += len(returns)
 
     def heartbeat(self, ts: int, end: bool = False) -> None:
         # A stamp in the future would be rejected, and its `end` with it.
         if ts != NO_TIME and (ts := min(ts, time.time_ns())):
-            stamp = ts if ts >= _PLAIN_EPOCH else rfc3339(ts)
-            beat = msgspec.json.encode({"ts": stamp} | ({"end": True} if end else {}))
+            beat = _encode({"ts": _stamp(ts)} | ({"end": True} if end else {}))
             for partition in range(self._partitions):
                 send(self._producer, self._topic, beat, partition=partition)
         self._producer.poll(0)
@@ -155,43 +126,44 @@ class _Sender:
             self._check()
         self._check()
 
-    def _json(self, frame: pl.DataFrame, symbols: pl.DataFrame) -> None:
+    def _json(self, ts: Ints, symbol: Indices, value: Floats, returns: Flags) -> None:
+        stamps = ts.tolist() if (ts >= _PLAIN_EPOCH).all() else map(_stamp, ts.tolist())
+        names, partitions = self._names[symbol].tolist(), self._places[symbol].tolist()
+        kinds = map((_Price, _Return).__getitem__, returns.tolist())
+        lines = map(_encode, map(call, kinds, stamps, names, value.tolist()))
         produce, topic = self._producer.produce, self._topic
-        lines = frame.write_ndjson().encode().splitlines()
-        keys, partitions = symbols["symbol"].to_list(), symbols["partition"].to_list()
-        for line, key, partition in zip(lines, keys, partitions, strict=True):
+        for line, key, partition in zip(lines, names, partitions, strict=True):
             try:
                 produce(topic, line, key, partition)
             except BufferError:
                 send(self._producer, topic, line, key=key, partition=partition)
 
-    def _arrow(self, frame: pl.DataFrame, partition: int) -> None:
-        if not len(frame):
-            return
-        coded = frame.with_columns(
-            pl.col("symbol").cast(pl.Enum(frame["symbol"].unique().drop_nulls()))
-        )
-        message = coded.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
-        if len(message) > _LARGEST_BATCH and len(frame) > 1:
-            for half in frame.iter_slices((len(frame) + 1) // 2):
-                self._arrow(half, partition)
-        else:
-            send(self._producer, self._topic, message, partition=partition)
+    def _arrow(self, ts: Ints, symbol: Indices, value: Floats, returns: Flags) -> None:
+        places = self._places[symbol]
+        for partition in np.flatnonzero(np.bincount(places)).tolist():
+            pending = [np.flatnonzero(places == partition)]
+            while pending:
+                rows = pending.pop()
+                message = self._batch(ts[rows], symbol[rows], value[rows], returns[rows])
+                if len(message) > _LARGEST_BATCH and len(rows) > 1:
+                    pending += reversed(np.array_split(rows, 2))
+                else:
+                    send(self._producer, self._topic, message, partition=partition)
 
-    def _stamps(self, ts: Ints) -> pl.Series:
-        stamps = pl.Series(ts).replace(NO_TIME, None)
-        if self._format == "json" and (ts[ts != NO_TIME] >= _PLAIN_EPOCH).all():
-            return stamps
-        return stamps.cast(pl.Datetime("ns", "UTC"))
-
-    def _symbol_table(self, ticks: Ticks) -> pl.DataFrame:
-        """Row 0 is for ticks with no symbol. The partitions are those that Java would choose."""
-        if ticks.names is not self._names or len(ticks.names) + 1 != len(self._symbols):
-            self._names = ticks.names
-            places = [murmur2(name.encode(), self._partitions) for name in ticks.names]
-            names = pl.Series([None, *ticks.names], dtype=pl.String)
-            self._symbols = pl.DataFrame({"symbol": names, "partition": [0, *places]})
-        return self._symbols
+    def _batch(self, ts: Ints, symbol: Indices, value: Floats, returns: Flags) -> bytes:
+        coded = pa.array(symbol, mask=symbol < 0).dictionary_encode()
+        names = pa.array(self._names[np.asarray(coded.dictionary)], pa.string())
+        columns = {
+            "ts": pa.array(ts, pa.timestamp("ns", "UTC"), mask=ts == NO_TIME),
+            "symbol": pa.DictionaryArray.from_arrays(coded.indices, names),
+        }
+        for name, absent in (("price", returns), ("return", ~returns)):
+            if not absent.all():
+                columns[name] = pa.array(value, mask=absent)
+        batch, sink = pa.record_batch(columns), pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write(batch)
+        return bytes(sink.getvalue())
 
     def _delivered(self, error: KafkaError | None, _: Message) -> None:
         self._failure = self._failure or error

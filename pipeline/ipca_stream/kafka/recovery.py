@@ -121,7 +121,7 @@ class Recovery:
         firsts = topics.first_offsets(self._admin, places)
         ends = topics.end_offsets(self._admin, places)
         reached = entries[-1].offsets if entries else [source.offset for source in sources]
-        losses, onward = [], []
+        losses, onward, repeatable = [], [], True
         for source, first, end, offset in zip(sources, firsts, ends, reached, strict=True):
             where = f"topic {source.topic} partition {source.partition}"
             remade = snapshot.topic_ids[source.topic] != self.topic_ids[source.topic]
@@ -132,7 +132,9 @@ class Recovery:
             elif source.offset < first:
                 losses.append(f"{where} has lost offsets {source.offset} to {first - 1}")
             onward.append(first if remade else min(max(offset, first), end))
-        if not losses and not self._repeat(processor, entries):
+            held = not remade and first <= source.offset and offset <= end
+            repeatable &= held or offset == source.offset
+        if repeatable and not self._repeat(processor, entries):
             losses.append(
                 "the ticks since the last snapshot no longer read as they did, so either the"
                 " topic is compacted, or columns, lateness or max_ahead changed after a crash"
