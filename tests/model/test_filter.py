@@ -229,3 +229,12 @@ def test_bad_returns_are_refused_and_change_nothing(returns, message):
     with pytest.raises(IpcaError, match=message):
         stream.update(returns)
     assert stream.to_bytes() == saved
+
+
+def test_an_empty_column_is_the_same_as_one_added_later():
+    returns, _ = sample(12, 2, 300)
+    returns[:70, -1] = np.nan
+    stream = ResidualFilter()
+    stream.update(returns[:70, :-1])
+    expected = ResidualFilter().update(returns).residual[70:]
+    np.testing.assert_allclose(stream.update(returns[70:]).residual, expected, atol=1e-14)
