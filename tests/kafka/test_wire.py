@@ -120,6 +120,13 @@ def test_the_same_loop_runs_on_the_in_process_cluster():
         assert_same(Cluster("mock", address).read("out"), replay(frame_of(ticks)))
 
 
+def test_a_dense_feed_is_sent_in_slices_and_not_tick_by_tick():
+    ticks = market(200).ticks(30, per_bar=4)
+    slices = [rows for _, rows, _ in paced([ticks], 6000, Event(), 10**6)]
+    assert sum(rows.stop - rows.start for rows in slices) == len(ticks)
+    assert len(slices) <= 20
+
+
 def test_a_night_in_the_ticks_is_not_sat_out():
     ticks = Ticks(
         START + np.array([0, 12 * 3600 * 10**9]), np.zeros(2, np.int32), ["A"], np.ones(2)

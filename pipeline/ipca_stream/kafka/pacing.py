@@ -39,18 +39,21 @@ class _Pace:
         self._rate = speed * 1e9  # event nanoseconds a second
         self._stop = stop
         self._origin = NO_TIME, 0.0  # an event time, and when it is due
+        self._told = NO_TIME
 
     def wait(self, reached: int, upcoming: int) -> int:
-        """Sleeps a little if `upcoming` is not yet due, and gives the event time."""
+        """Gives the event time, after a short sleep unless `upcoming` was already due."""
         if reached == NO_TIME:
-            self._origin = upcoming, time.monotonic()
+            self._origin, self._told = (upcoming, time.monotonic()), upcoming
             return upcoming
         if upcoming - reached > HOUR:  # nobody wants to sit out a night
             self._stop.wait(min((upcoming - reached) / self._rate, 1))
             return self.wait(NO_TIME, upcoming)
-        if (early := (upcoming - self._now()) / self._rate) > 0:
+        if upcoming > self._told:  # all that was due has gone, so let some more gather
+            early = (upcoming - self._now()) / self._rate
             self._stop.wait(min(max(early, _SHORTEST_WAIT), _LONGEST_WAIT))
-        return self._now()
+            self._told = self._now()
+        return self._told
 
     def _now(self) -> int:
         ts, due_at = self._origin

@@ -48,8 +48,14 @@ def parse_texts(texts: pa.Array, zone: tzinfo) -> Ints:
     return parsed
 
 
+def as_type(column: pa.Array, kind: pa.DataType, safe: bool = True) -> pa.Array:
+    """Even a cast that changes nothing takes longer than reading a hundred ticks."""
+    return column if column.type == kind else column.cast(kind, safe=safe)
+
+
 def integers(column: pa.Array) -> Ints:
-    whole = column.cast(pa.int64())
+    stamps = pa.types.is_timestamp(column.type)
+    whole = column.view(pa.int64()) if stamps else as_type(column, pa.int64())
     return np.asarray(whole.fill_null(NO_TIME) if whole.null_count else whole)
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ipca_stream.arrays import Floats, Indices, Ints
-from ipca_stream.kafka.stamps import integers, parse_texts
+from ipca_stream.kafka.stamps import as_type, integers, parse_texts
 from ipca_stream.kafka.ticks_json import Path
 from ipca_stream.market.ticks import EARLIEST, LATEST, NO_TIME, epoch_nanoseconds
 
@@ -54,9 +54,9 @@ class ArrowTicks:
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         if kind not in _TEXT and not pa.types.is_integer(kind):
             raise self._unfit("symbol", column)
-        coded = column.dictionary_encode()
-        places = coded.indices.cast(pa.int32())
-        names = np.asarray(coded.dictionary.cast(pa.string())).tolist()
+        coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+        places = as_type(coded.indices, pa.int32())
+        names = np.asarray(as_type(coded.dictionary, pa.string())).tolist()
         return np.asarray(places.fill_null(-1) if places.null_count else places), names
 
     def values(self, role: str) -> Floats | None:
@@ -68,7 +68,7 @@ class ArrowTicks:
         if pa.types.is_boolean(column.type):
             raise self._unfit(role, column)
         try:
-            return np.asarray(column.cast(pa.float64(), safe=False))
+            return np.asarray(as_type(column, pa.float64(), safe=False))
         except pa.ArrowException:
             raise self._unfit(role, column) from None
 
