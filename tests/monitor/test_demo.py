@@ -2,6 +2,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import time
 from threading import Event
 
@@ -37,6 +38,10 @@ def test_the_demos_market_changes_the_alarm_fires_and_k_moves():
     change = refits["alarm"].index(1)
     assert 1500 < refits["bar"][change] <= 1600
     assert (refits["k"][change - 1], refits["k"][-1]) == FACTORS
+
+
+def test_the_process_that_shares_the_first_compile_runs_to_its_end():
+    subprocess.run([sys.executable, "-m", "ipca_stream.api.precompile"], check=True)
 
 
 def test_the_demo_takes_another_port_when_the_default_is_busy(monkeypatch):

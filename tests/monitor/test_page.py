@@ -11,6 +11,7 @@ from ipca_stream.engine import Engine
 from ipca_stream.market.simulator import SimulatedMarket
 from ipca_stream.monitor.report import Report
 from ipca_stream.monitor.service import Monitor
+from ipca_stream.observer import Commit, Progress
 from tests.monitor.support import COMMAND, Owned, filtered, program, renamed
 
 MARKUP = ("<b>x</b>", "</script><img src=x>")
@@ -68,7 +69,7 @@ def shown(report, page, tmp_path):
     page.goto((tmp_path / "report.html").as_uri())
 
 
-def test_the_page_follows_a_worker_from_standby_to_an_alarm(monitor, page):
+def test_the_page_follows_a_worker_from_standby_to_an_alarm(monitor, clock, page):
     page.goto(monitor.url)
     expect(page.locator("#state")).to_have_text("Standby")
     market, owned = SimulatedMarket(60, 4), Owned(monitor, half_life=200)
@@ -84,6 +85,13 @@ def test_the_page_follows_a_worker_from_standby_to_an_alarm(monitor, page):
     expect(tile(page, "Factor structure")).to_have_text("Changed")
     owned.feed(market.ticks(3000))
     expect(page.locator("#curve .annotation")).to_have_text("k = 6")
+    clock.now += 600
+    monitor.progressed("stocks", Progress(0, None, 1, 1, 0))
+    expect(tile(page, "Pipeline")).to_have_text("Quiet")
+    monitor.alive(True, True)
+    monitor.committed("stocks", Commit([], {"used": 1}, 0.01, [40.0]))
+    monitor.progressed("stocks", Progress(5000, None, 1, 0, 0))
+    expect(tile(page, "Pipeline")).to_have_text("Behind")
     monitor.failed("stocks", "<i>ticks</i> expired")
     expect(page.locator("#notice")).to_have_text("stocks: failed: <i>ticks</i> expired")
     expect(tile(page, "Pipeline")).to_have_text("Stopped")

@@ -61,6 +61,20 @@ def test_series_vanish_when_k_falls_and_when_the_universe_moves_away(monitor):
     assert left == ['ipca_universe_owned{universe="stocks"} 0.0']
 
 
+@pytest.mark.parametrize("k", [0, 35])
+def test_a_fixed_k_has_no_ceiling_to_be_warned_of(monitor, k):
+    monitor.configured({"stocks": Settings(k=k)})
+    Owned(monitor, k=k).feed(SimulatedMarket().ticks(300))
+    assert (series(monitor.url, "ipca_k"), series(monitor.url, "ipca_k_ceiling")) == ([k], [])
+    assert live(monitor.url)["model"]["k"] == k
+
+
+def test_a_universe_can_be_lost_before_it_ever_ran(monitor):
+    monitor.gained("stocks")
+    monitor.lost("stocks")
+    assert series(monitor.url, "ipca_universe_owned") == [0, 0]
+
+
 def test_a_restored_model_shows_at_once_and_counts_no_alarm(monitor):
     owned = Owned(monitor, "funds")
     owned.feed(SimulatedMarket().ticks(600))

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from threading import Event
 from typing import Any, Self
 
+from ipca_stream.api.precompile import precompile
 from ipca_stream.kafka.mock import mock_cluster, run_on_mock
 from ipca_stream.kafka.publisher import publish
 from ipca_stream.kafka.warmup import warmed_up
@@ -51,6 +52,7 @@ class Demo(ExitStack):
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self.monitor = _monitor(stack, self._settings)
+            precompile()
             stack.enter_context(warmed_up())
             settings = self._settings.updated({"brokers": stack.enter_context(mock_cluster())})
             pool = stack.enter_context(ThreadPoolExecutor(2))

@@ -42,8 +42,9 @@ def demo(
         )
         _open_browser(running.monitor.url)
         typer.echo(_HEADER)
-        narrator, view, pause = _Narrator(running.market.factors), running.monitor.view, 1.0
-        while not stop.is_set() and (left := (seconds or inf) - running.seconds) > 0:
+        narrator, view, pause = _Narrator(running.market.factors), running.monitor.view, 0.7
+        end = running.seconds + (seconds or inf)
+        while not stop.is_set() and (left := end - running.seconds) > 0:
             running.wait(min(pause, left))
             narrator.tell(running.seconds, running.market.factors, view.data())
             pause = _LINE_EVERY

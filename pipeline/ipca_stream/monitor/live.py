@@ -60,6 +60,8 @@ def _health(universe: Universe) -> Json:
         "lag": universe.progress and universe.progress.lag,
         "watermark_delay": universe.watermark_delay(time.time()),
         "latency": np.quantile(latencies, [0.5, 0.99]).tolist() if latencies else None,
+        "last_latency": latencies[-1] if latencies else None,
+        "silence": universe.silence,
         "output_wait": universe.output_wait,
         "bar_length": universe.settings.bar_ns / 1e9,
         "model_age": universe.model_age,

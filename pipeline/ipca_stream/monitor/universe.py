@@ -37,7 +37,7 @@ class Universe:
         self.refit_ts: int | None = None
         self.latencies: deque[float] = deque(maxlen=200)
         self._clock = clock
-        self._turned = clock()
+        self._turned = self._heard = clock()
         self._waiting_since: float | None = None
         self._recent: deque[Bars] = deque()
         self._recent_bars = 0
@@ -59,6 +59,8 @@ class Universe:
             self._keep(output.bars)
             if output.events:
                 self.refit_ts = output.events[-1].ts
+        if commit.ticks.keys() - {"heartbeat"}:
+            self._heard = self._turned
         if commit.outputs:
             self._waiting_since = None
         elif self._waiting_since is None and commit.ticks.get("used"):
@@ -86,6 +88,11 @@ class Universe:
     def output_wait(self) -> float:
         """Seconds for which ticks have been used with no bar coming out."""
         return 0.0 if self._waiting_since is None else self._clock() - self._waiting_since
+
+    @property
+    def silence(self) -> float:
+        """Seconds since the last tick."""
+        return self._clock() - self._heard
 
     @property
     def model_age(self) -> float | None:

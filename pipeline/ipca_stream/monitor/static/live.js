@@ -3,6 +3,7 @@
 
 const POLL_MS = 1000;
 const ALARM_STANDS_FOR = 10; // refits
+const BEHIND_AFTER = 5; // seconds from a tick to its bar
 const asked = new URLSearchParams(location.hash.slice(1));
 let readings = [];
 let polls = 0;
@@ -74,12 +75,12 @@ function driftTile({ refits, daily, alarm_count, model }) {
 function pipelineTile(health) {
   const tile = (value, note, tone) => ["Pipeline", value, note, tone];
   if (health.trouble) return tile("Stopped", health.trouble.split(":")[0], "bad");
-  if (health.output_wait > 2 * health.bar_length + 60) {
-    return tile("Stalled", `no bar for ${duration(health.output_wait)}`, "bad");
-  }
+  const patience = 2 * health.bar_length + 60;
+  if (health.output_wait > patience) return tile("Stalled", `no bar for ${duration(health.output_wait)}`, "bad");
   const unread = `${counted(health.lag ?? 0, "message")} unread`;
-  if (health.lag > 1000 && health.latency?.[0] > 5) return tile("Behind", unread, "warn");
+  if (health.lag > 0 && health.last_latency > BEHIND_AFTER) return tile("Behind", unread, "warn");
   if (!health.ticks) return tile("Waiting", "no ticks yet", "");
+  if (health.silence > patience) return tile("Quiet", `no ticks for ${duration(health.silence)}`, "warn");
   return tile("Keeping up", unread, "good");
 }
 
