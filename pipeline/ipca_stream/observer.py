@@ -26,6 +26,7 @@ class Restore:
     origin: Literal["nothing", "file", "kafka"]
     seconds: float
     model: FactorModel | None
+    bar_ns: int | None = None  # the state's, which holds when the settings name no bar
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,7 +66,8 @@ class Tenure(Thread):
             recovery = Recovery(universe, admin, reader, self.lease)
             processor, origin = recovery.restore()
             intake = Intake(universe, processor, reader, admin)
-            restore = Restore(origin, time.monotonic() - began, processor.engine.model)
+            engine, seconds = processor.engine, time.monotonic() - began
+            restore = Restore(origin, seconds, engine.model, engine.settings.bar_ns)
             log.info("%s: %s in %.2f s", universe.name, _ORIGINS[origin], restore.seconds)
             self._observer.restored(universe.name, restore)
             loop = Loop(universe, processor, intake, ledger, self._observer, recovery.topic_ids)
