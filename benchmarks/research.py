@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
-from river import base, preprocessing
+from river import preprocessing
+from threadpoolctl import threadpool_limits
 
 from benchmarks.table import Row
 from ipca_stream import ResidualTransformer, evaluate, select_k
@@ -18,6 +20,7 @@ from ipca_stream.arrays import Floats
 from ipca_stream.market.simulator import SimulatedMarket
 
 GROWTH = "at most 10× the usual"
+WARM, TIMED, RUNS = 160, 480, range(3)
 
 
 def measure() -> Iterator[Row]:
@@ -59,7 +62,7 @@ def _published_recipe() -> Row:
         program = Path(sys.executable).with_name("ipca-stream")
         words = [str(program), "select-k", str(path), "--scale", "none", "--k-max", "80"]
         run = partial(subprocess.run, words, check=True, capture_output=True)
-        ours = min(_seconds(run) for _ in range(3))
+        ours = min(_seconds(run) for _ in RUNS)
     peer = _seconds(partial(_literal_curves, returns, 80))
     path_name = "`select-k --scale none --k-max 80`, 470 symbols × 1,258 days, whole process"
     beside = f"two of its curves by the matrix formula in numpy: {peer:.2f} s"
@@ -76,18 +79,27 @@ def _literal_curves(returns: Floats, k_max: int) -> None:
 
 
 def _transformer(symbols: int) -> Row:
+    """A dictionary of returns in and a dictionary of residuals out, on both sides."""
     market = SimulatedMarket(symbols, 10)
-    bars = [
-        dict(zip(market.names, row, strict=True)) for row in market.sample(640).returns.tolist()
-    ]
+    rows = market.sample(WARM + TIMED).returns.tolist()
+    bars = [dict(zip(market.names, row, strict=True)) for row in rows]
 
-    def per_bar(model: base.Transformer) -> float:
-        for bar in bars[:160]:
+    def by_svd(model: preprocessing.SVD, bar: dict[str, float]) -> dict[str, float]:
+        factors = np.fromiter(model.transform_one(bar).values(), float)
+        residual = np.fromiter(bar.values(), float) - model.V @ factors
+        return dict(zip(bar, residual.tolist(), strict=True))
+
+    def per_bar(model: Any, residuals: Callable[..., object]) -> float:
+        for bar in bars[:WARM]:
             model.learn_one(bar)
-        model.transform_one(bars[0])
-        steps = ((model.transform_one(bar), model.learn_one(bar)) for bar in bars[160:])
-        return 1e6 * _seconds(lambda: sum(1 for _ in steps)) / len(bars[160:])
+        start = time.perf_counter()
+        for bar in bars[WARM:]:
+            residuals(model, bar)
+            model.learn_one(bar)
+        return 1e6 * (time.perf_counter() - start) / TIMED
 
-    ours, peer = per_bar(ResidualTransformer()), per_bar(preprocessing.SVD(10, seed=0))
+    with threadpool_limits(1):
+        ours = min(per_bar(ResidualTransformer(), ResidualTransformer.transform_one) for _ in RUNS)
+        peer = min(per_bar(preprocessing.SVD(10, seed=0), by_svd) for _ in RUNS)
     path = f"`transform_one` and `learn_one`, {symbols:,} symbols"
     return Row(path, f"{ours:,.0f} µs a bar", f"river's SVD, told k: {peer:,.0f} µs", peer / ours)

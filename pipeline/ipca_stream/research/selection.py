@@ -148,7 +148,7 @@ class _Stream:
 def _without_gaps(returns: Floats, notes: list[str]) -> Floats:
     complete = ~np.isnan(returns).any(axis=0)
     dropped = f"{np.sum(~complete):,} of {returns.shape[1]:,} symbols"
-    if complete.sum() < 2:
+    if complete.sum() < min(2, returns.shape[1]):
         raise InputError(f"--scale none drops symbols with gaps, here {dropped}; leave it out")
     notes.append(
         f"--scale none, the published recipe, dropped {dropped} for their gaps. "

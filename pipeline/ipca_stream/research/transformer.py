@@ -1,19 +1,21 @@
 """The residual filter as a river transformer."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
-from itertools import compress, pairwise
+from collections.abc import Hashable, Iterable
+from itertools import compress, pairwise, repeat
 from typing import Any
 
 import numpy as np
 from river import base
 from river.utils import dataframe
 
-from ipca_stream.arrays import Floats
+from ipca_stream.arrays import Floats, Ints
 from ipca_stream.errors import InputError
 from ipca_stream.model.filter import ResidualFilter
 from ipca_stream.settings import Settings
 from ipca_stream.settings.model import LARGEST_RETURN
+
+UNKNOWN = -1  # the place of a symbol with no column: a spare one after the last
 
 
 class ResidualTransformer(base.Transformer):
@@ -29,6 +31,7 @@ class ResidualTransformer(base.Transformer):
         self.overrides = overrides
         self.filter = ResidualFilter(settings, **overrides)
         self._columns: dict[Hashable, int] = {}
+        self._last_seen: tuple[list[Hashable], Ints] | None = None
 
     @property
     def _supervised(self) -> bool:
@@ -43,64 +46,73 @@ class ResidualTransformer(base.Transformer):
 
     def learn_one(self, x: dict[Hashable, Any], y: object = None) -> None:
         """Learns the next bar. The target is ignored."""
-        if not x.keys() <= self._columns.keys():
-            self._admit(compress(x, ~np.isnan(_numbers(x.values()))))
-        if self._columns:
-            self.filter.update(_numbers(map(x.get, self._columns)))
+        self._learn(list(x), _row(x))
 
     def transform_one(self, x: dict[Hashable, Any]) -> dict[Hashable, float]:
         """The residuals of `x`, taken as the next bar. Learns nothing."""
-        if not self._columns:
-            return {}
-        residuals = self.filter.transform(_numbers(map(x.get, self._columns))).residual.tolist()
-        return {name: r for name, r in zip(self._columns, residuals, strict=True) if r == r}
+        names = list(x)
+        residuals = self._residuals(names, _row(x))[0]
+        pairs, missing = zip(names, residuals.tolist(), strict=True), np.isnan(residuals)
+        return dict(compress(pairs, (~missing).tolist()) if missing.any() else pairs)
 
     def learn_many(self, X: Any, y: object = None) -> None:
-        """Learns a pandas or polars frame of bars, as `learn_one` would row by row."""
+        """Learns a pandas or polars frame of bars, exactly as `learn_one` would row by row."""
         frame = dataframe.into_frame(X)
-        names, returns = frame.columns, _matrix(frame)
-        traded = ~np.isnan(returns)
-        new = traded[:, [name not in self._columns for name in names]]
+        returns = _rows(frame)
+        new = ~np.isnan(returns[:, self._places(frame.columns) == UNKNOWN])
         arrivals = np.flatnonzero((new & (new.cumsum(axis=0) == 1)).any(axis=1)).tolist()
         for start, stop in pairwise(sorted({0, *arrivals, len(returns)})):
-            self._admit(compress(names, traded[start]))
-            if self._columns:
-                self.filter.update(self._arranged(names, returns[start:stop]))
+            self._learn(frame.columns, returns[start:stop])
 
     def transform_many(self, X: Any) -> Any:
         """Each row's residuals as if it were the next bar, in a frame like `X`."""
         frame = dataframe.into_frame(X)
-        residuals = np.zeros(frame.shape)
-        if self._columns:
-            ours, theirs = self._matched(frame.columns)
-            result = self.filter.transform(self._arranged(frame.columns, _matrix(frame)))
-            residuals[:, theirs] = np.nan_to_num(result.residual[:, ours])
+        residuals = np.nan_to_num(self._residuals(frame.columns, _rows(frame)))
         return dataframe.to_native_frame(residuals, like=frame, columns=frame.columns)
+
+    def _learn(self, names: list[Any], returns: Floats) -> None:
+        """Any new symbol trades in the first row."""
+        places = self._places(names)
+        if (places == UNKNOWN).any():
+            self._admit(compress(names, (places == UNKNOWN) & ~np.isnan(returns[0])))
+            places = self._places(names)
+        if self._columns:
+            self.filter.update(self._arranged(places, returns)[:, :-1])
+
+    def _residuals(self, names: list[Any], returns: Floats) -> Floats:
+        places = self._places(names)
+        rows = self._arranged(places, returns)
+        if self._columns:
+            rows[:, :-1] = self.filter.transform(rows[:, :-1]).residual
+        rows[:, UNKNOWN] = np.nan
+        return rows.take(places, axis=1)
 
     def _admit(self, names: Iterable[Hashable]) -> None:
         """Gives columns in name order, so the order of keys changes nothing."""
-        for name in sorted(set(names) - self._columns.keys(), key=repr):
-            self._columns[name] = len(self._columns)
+        for name in sorted(names, key=repr):
+            self._columns[name], self._last_seen = len(self._columns), None
 
-    def _matched(self, names: Sequence[Hashable]) -> tuple[list[int], list[int]]:
-        theirs = [j for j, name in enumerate(names) if name in self._columns]
-        return [self._columns[names[j]] for j in theirs], theirs
+    def _places(self, names: list[Any]) -> Ints:
+        """Bars mostly repeat their keys, and comparing those is quicker than looking them up."""
+        if self._last_seen is None or self._last_seen[0] != names:
+            found = map(self._columns.get, names, repeat(UNKNOWN))
+            self._last_seen = names, np.fromiter(found, np.int64, len(names))
+        return self._last_seen[1]
 
-    def _arranged(self, names: Sequence[Hashable], returns: Floats) -> Floats:
-        ours, theirs = self._matched(names)
-        rows = np.full((len(returns), len(self._columns)), np.nan)
-        rows[:, ours] = returns[:, theirs]
+    def _arranged(self, places: Ints, returns: Floats) -> Floats:
+        rows = np.full((len(returns), len(self._columns) + 1), np.nan)
+        rows[:, places] = returns
         return rows
 
 
-def _numbers(values: Iterable[Any]) -> Floats:
+def _row(x: dict[Hashable, Any]) -> Floats:
     try:
-        return _possible(np.array(list(values), dtype=float))
+        return _possible(np.fromiter(x.values(), float, len(x))[None])
     except (TypeError, ValueError) as error:
         raise InputError(f"every feature must be a log return: {error}") from None
 
 
-def _matrix(frame: Any) -> Floats:
+def _rows(frame: Any) -> Floats:
     for name, kind in frame.schema.items():
         if kind.is_temporal() or str(kind) in ("String", "Categorical"):
             raise InputError(f"column {name!r} holds no returns; drop it or make it the index")
