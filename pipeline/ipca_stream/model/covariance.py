@@ -13,6 +13,7 @@ from ipca_stream.model.regression import new_regression, orthonormalise
 
 NEGLIGIBLE = 1e-13  # of the largest eigenvalue
 WELL_CONDITIONED = 1e-6
+INTRUDER = 3.0
 
 
 def update_factor(
@@ -43,7 +44,7 @@ def update_factor(
 def _turn_components(gram: Floats, kept: int) -> tuple[Floats, Floats] | None:
     """The usual case at under half the cost, or None if the new rows bring a new component.
 
-    When nothing in the new rows outweighs the weakest component, the components only turn a
+    When nothing in the new rows far outweighs the weakest component, the components only turn a
     little, and one power step from the old ones spans the new ones (Rayleigh–Ritz).
     """
     energies = gram.diagonal()[:kept]
@@ -52,9 +53,7 @@ def _turn_components(gram: Floats, kept: int) -> tuple[Floats, Floats] | None:
         return None
     span = gram[:kept] / energies[:, None]
     unexplained = gram[kept:, kept:] - gram[kept:, :kept] @ span[:, kept:]
-    try:
-        np.linalg.cholesky(weakest * np.eye(len(unexplained)) - unexplained)
-    except np.linalg.LinAlgError:
+    if np.abs(unexplained).sum(axis=1).max() > INTRUDER * weakest:  # Gershgorin's bound
         return None
     orthonormalise(span, np.ones(len(gram)), np.zeros(kept), new_regression(kept, len(gram)))
     values, turns = np.linalg.eigh(span @ gram @ span.T)

@@ -96,7 +96,7 @@ def _add_observed(
     errors: Floats,
 ) -> None:
     for t in range(len(rows)):
-        count = factorise(rows[t], weights[t], vectors, ridge, members, fit)
+        count = factorise(rows[t], weights[t], vectors, ridge, members, np.False_, fit)
         total = dot(fit.target, fit.target, count)
         errors[0, 0] += total
         errors[1, 0] += total

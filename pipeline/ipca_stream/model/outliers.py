@@ -1,5 +1,7 @@
 """Keeps bad prints out of a bar's factors, and so out of the other symbols' residuals."""
 
+import numpy as np
+
 from ipca_stream.arrays import Floats
 from ipca_stream.compiled import routine, summing_routine
 from ipca_stream.model.bar import Basis, Cells
@@ -67,7 +69,9 @@ def lower_median(values: Floats, count: int) -> float:
 def _is_sector_jump(basis: Basis, cells: Cells, fit: Regression) -> bool:
     """Whether the flagged symbols, each predicted from the others, leave little unexplained."""
     k = len(basis.vectors)
-    count = factorise(cells.target, cells.weight, basis.vectors, basis.ridge, basis.members, fit)
+    count = factorise(
+        cells.target, cells.weight, basis.vectors, basis.ridge, basis.members, np.False_, fit
+    )
     for j in range(k):
         take_out(fit, j, count)
     energy = unexplained = 0.0

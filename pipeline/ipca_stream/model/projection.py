@@ -56,17 +56,21 @@ def measure(
 def fit_factors(basis: Basis, cells: Cells, fit: Regression) -> None:
     """Sets the factors, and `common`, the systematic return that they give each symbol."""
     k, symbols = basis.vectors.shape
-    whole = 0
+    weighted, lack, traded, short = cells.common, cells.spare, 0, 0
     for i in range(symbols):
-        whole += cells.weight[i] == 1
+        weight = cells.weight[i]
+        weighted[i] = weight * cells.target[i]
+        lack[i] = 1 - weight if basis.scale[i] > 0 else 0.0
+        traded += weight > 0
+        short += lack[i] > 0
+    project(basis.vectors, weighted, k, symbols, cells.factors)
+    if short:
+        lacking = short < traded
+        weights = lack if lacking else cells.weight
+        factorise(cells.target, weights, basis.vectors, basis.ridge, basis.members, lacking, fit)
+        solve(fit.cholesky, k, cells.factors)
+    for i in range(symbols):
         cells.common[i] = 0.0
-    if whole == basis.members:
-        project(basis.vectors, cells.target, k, symbols, cells.factors)
-    else:
-        count = factorise(
-            cells.target, cells.weight, basis.vectors, basis.ridge, basis.members, fit
-        )
-        solve(fit, k, count, cells.factors)
     combine(basis.vectors, cells.factors, k, symbols, cells.common)
 
 

@@ -80,12 +80,22 @@ def project(rows: Floats, other: Floats, used: int, count: int, products: Floats
 
 @summing_routine
 def factorise(
-    row: Floats, weights: Floats, vectors: Floats, ridge: Floats, members: float, fit: Regression
+    row: Floats,
+    weights: Floats,
+    vectors: Floats,
+    ridge: Floats,
+    members: float,
+    lacking: bool | np.bool_,
+    fit: Regression,
 ) -> int:
-    """Gathers the observed cells and takes the Cholesky factor. Returns how many there are."""
+    """Gathers the cells with a weight and takes the Cholesky factor. Returns their number.
+
+    With `lacking`, the weights are 1 − W, and `Vᵀ W V` is found as `I − Vᵀ (1 − W) V`. That is
+    quicker when few cells are missing, but serves `solve` only.
+    """
     count, total = 0, 0.0
     for i in range(len(row)):
-        fit.places[count] = i
+        fit.places[np.uint64(count)] = i
         count += weights[i] > 0
         total += weights[i]
     for cell in range(count):
@@ -93,25 +103,25 @@ def factorise(
         fit.root_weight[cell] = sqrt(weights[place])
         fit.target[cell] = fit.residual[cell] = fit.root_weight[cell] * row[place]
         fit.freedom[cell] = 1.0
-    missing_share = 1 - total / members if total < members else 0.0
+    missing = total if lacking else members - total
+    missing_share, sign = missing / members if missing > 0 else 0.0, -1.0 if lacking else 1.0
     lower = fit.cholesky
     for j in range(len(vectors)):
         column = fit.design[j]
         for cell in range(count):
             column[cell] = fit.root_weight[cell] * vectors[j, np.uint64(fit.places[cell])]
         project(fit.design, column, j + 1, count, lower[j])
+        pivot = lacking + sign * lower[j, j] + missing_share * ridge[j]
         for p in range(j):
-            lower[j, p] = (lower[j, p] - dot(lower[j], lower[p], p)) / lower[p, p]
-        pivot = lower[j, j] + missing_share * ridge[j] - dot(lower[j], lower[j], j)
+            lower[j, p] = (sign * lower[j, p] - dot(lower[j], lower[p], p)) / lower[p, p]
+            pivot -= lower[j, p] ** 2
         lower[j, j] = sqrt(max(pivot, 1e-12))
     return count
 
 
 @summing_routine
-def solve(fit: Regression, k: int, count: int, factors: Floats) -> None:
-    """The factors of a factorised row."""
-    lower = fit.cholesky
-    project(fit.design, fit.target, k, count, factors)
+def solve(lower: Floats, k: int, factors: Floats) -> None:
+    """Turns `Vᵀ W z` into the factors, given the Cholesky factor."""
     for j in range(k):
         factors[j] = (factors[j] - dot(lower[j], factors, j)) / lower[j, j]
     for j in range(k - 1, -1, -1):
@@ -141,7 +151,7 @@ def take_out(fit: Regression, j: int, count: int) -> None:
 @kernel
 def orthonormalise(vectors: Floats, weights: Floats, lengths: Floats, fit: Regression) -> None:
     """Gram–Schmidt in place on the rows of `vectors * √weights`. Sets the length of each."""
-    count = factorise(weights, weights, vectors, lengths, 0.0, fit)
+    count = factorise(weights, weights, vectors, lengths, 0.0, np.False_, fit)
     for j in range(len(vectors)):
         take_out(fit, j, count)
         lengths[j] = fit.cholesky[j, j]

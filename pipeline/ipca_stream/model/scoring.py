@@ -24,7 +24,7 @@ def block_errors(
         return squared_errors(rows, vectors.T)
     errors = squared_errors(rows[complete], vectors.T)
     gappy = np.flatnonzero(~complete)
-    sample = gappy[:: -(-cells // (CELLS_A_ROW * len(rows))) or 1]
+    sample = gappy[:: 1 + cells // (CELLS_A_ROW * len(gappy))]
     sampled = observed_errors(rows[sample], weights[sample], vectors.T, ridge, basis.members)
     return errors + sampled * (len(gappy) / len(sample))
 

@@ -21,7 +21,7 @@ class ModelSettings:
     warm_up: int = setting(128, "Rows before the first model.")
     min_observations: int = setting(30, "Non-zero returns before a symbol joins the model.")
     rank: int | None = setting(
-        None, "Components tracked; exact at the number of symbols. Unset: 16 more than k can be."
+        None, "Components tracked; exact at the number of symbols. Unset: 8 more than k can be."
     )
     outlier_threshold: float = setting(10.0, "Robust spreads past which a return is an outlier.")
     loud_row: float = setting(2.0, "A row with more than this times the usual energy counts less.")
@@ -45,4 +45,4 @@ class ModelSettings:
 
     @property
     def tracked_rank(self) -> int:
-        return max(self.k_max, self.k or 0) + 16 if self.rank is None else self.rank
+        return max(self.k_max, self.k or 0) + 8 if self.rank is None else self.rank
