@@ -12,6 +12,7 @@ import polars as pl
 from benchmarks.table import Row
 
 SYMBOLS, FACTORS, BLOCK = 500, 15, 32
+STAMP = "%Y-%m-%dT%H:%M:%S.%9fZ"  # of fixed width, which polars parses fastest
 SCANS = {".parquet": pl.scan_parquet, ".csv": pl.scan_csv, ".jsonl": pl.scan_ndjson}
 
 
@@ -28,14 +29,15 @@ def measure() -> Iterator[Row]:
         for millions in (1, 10):
             ticks = pl.scan_parquet(tape[0]).head(millions * 10**6).collect()
             size = f"{millions} million ticks"
+            ticks.write_parquet(path := folder / "ticks.parquet")
+            yield _compare(f"{size} of Parquet, one-second bars", [path], bar="1s")
+            ticks = ticks.with_columns(pl.col("ts").dt.strftime(STAMP))
             ticks.write_csv(path := folder / "ticks.csv")
             yield _compare(f"{size} of CSV", [path])
             ticks.sort("symbol", maintain_order=True).write_csv(path)
             yield _compare(f"{size} of CSV, sorted by symbol", [path])
             ticks.write_ndjson(path := folder / "ticks.jsonl")
             yield _compare(f"{size} of JSON Lines", [path])
-            ticks.write_parquet(path := folder / "ticks.parquet")
-            yield _compare(f"{size} of Parquet, one-second bars", [path], bar="1s")
 
 
 def _write_tape(folder: Path, files: int, ticks_a_file: int) -> Iterator[Path]:
@@ -91,9 +93,9 @@ def _peer(bar: str, out: str, *files: str) -> None:
     """It is told k, checks no tick, takes a missing trade for a zero, and writes one column."""
     from river.preprocessing import SVD
 
-    suffix = Path(files[0]).suffix
-    schema = {"ts": pl.Datetime("ns", "UTC"), "symbol": pl.String, "price": pl.Float64}
-    ticks = SCANS[suffix](list(files), schema=schema)
+    ticks = SCANS[Path(files[0]).suffix](list(files))
+    if ticks.collect_schema()["ts"] == pl.String:
+        ticks = ticks.with_columns(pl.col("ts").str.to_datetime(STAMP, cache=False))
     closes = ticks.group_by("symbol", ts=pl.col("ts").dt.truncate(bar)).agg(pl.last("price"))
     prices = closes.collect(engine="streaming").pivot("symbol", index="ts").sort("ts")
     returns = prices.select(pl.exclude("ts").log().forward_fill().diff().fill_null(0))

@@ -44,6 +44,9 @@ def each(name, header, line):
 
 
 PLAIN = long("ts,symbol,price", "{e},{s},{p}")
+GERMAN_BARS = "Datum;Erster;Hoch;Tief;Schluss\n" + "".join(
+    f"{day}.05.2024;{50 + day % 2};52;49;50,5\n" for day in range(1, 29)
+)
 LAYOUTS = {
     "old Mac line ends": PLAIN.replace("\n", "\r"),
     "tabs and capitals": PLAIN.upper().replace(",", "\t"),
@@ -77,16 +80,19 @@ LAYOUTS = {
     "wide under names": wide(",Lowe's,Nano\nDate,LOW,NA", "2024-05-20 14:0{m},{a},{b}"),
     "quantmod": wide("Index,LOW.Low,LOW.Close,NA.Low,NA.Close", "2024-05-20 14:0{m},1,{a},1,{b}"),
     "Bloomberg": wide(",LOW,NA\nDates,PX_LAST,PX_LAST", "5/20/2024 14:0{m},{a},{b}"),
-    "merged cells": wide(",LOW,,NA,\nDate,Close,Volume,Close,Volume", "2024-05-20 14:0{m},{a},5,{b},5"),
+    "merged cells": wide(
+        ",LOW,,NA,\nDate,Close,Volume,Close,Volume", "2024-05-20 14:0{m},{a},5,{b},5"
+    ),
     "yfinance by ticker": wide(
-        "Ticker,LOW,LOW,NA,NA\nPrice,Low,Close,Low,Close\nDate,,,,", "2024-05-20 14:0{m},1,{a},1,{b}"
+        "Ticker,LOW,LOW,NA,NA\nPrice,Low,Close,Low,Close\nDate,,,,",
+        "2024-05-20 14:0{m},1,{a},1,{b}",
     ),
     "JSON Lines": {"t.jsonl": long("", '{{"ts": {e}, "symbol": "{s}", "price": "{p}"}}')},
     "a JSON array": {"t.json": FRAME.write_json().replace("},", "},\n").replace("[", "[\n")},
     "gzip": {"t.csv.gz": gzip.compress(PLAIN.encode())},
     "xz": {"t.csv.xz": lzma.compress(PLAIN.encode())},
     "zstd": {"t.csv.zst": pa.compress(PLAIN.encode(), "zstd", asbytes=True)},
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -99,23 +105,39 @@ def test_each_layout_gives_the_same_ticks_without_flags(layout, reader_of):
 @pytest.mark.parametrize(
     ("files", "remedy", "settled"),
     [
-        (long("ts,symbol,close,adj close", "{e},{s},1,{p}"), "price=adj close", {"columns": "price=adj close"}),
+        (
+            long("ts,symbol,close,adj close", "{e},{s},1,{p}"),
+            "price=adj close",
+            {"columns": "price=adj close"},
+        ),
         (long("ts,symbol,price,ret", "{e},{s},{p},0.1"), "price=price", {"columns": "price=price"}),
         (long("ts,firm,price", "{e},{s},{p}"), "symbol=NAME", {"columns": "symbol=firm"}),
         (long("ts,symbol,kurs", "{e},{s},{p}"), "price=NAME", {"columns": "price=Kurs"}),
         (long("", "{e},{s},{p}"), "ts=1,symbol=2", {"columns": "ts=1,symbol=2,price=3"}),
-        (long("a_time,b_time,sym,px", "{e},{e}9,{s},{p}").replace("9,", "000,"), "ts=a_time", {"columns": "ts=a_time"}),
-        (each("ES_2024/{}/ES.csv", "ts,price", "{e},{p}"), "symbol=@folder", {"columns": "symbol=@folder"}),
+        (
+            long("a_time,b_time,sym,px", "{e},{e}9,{s},{p}").replace("9,", "000,"),
+            "ts=a_time",
+            {"columns": "ts=a_time"},
+        ),
+        (
+            each("ES_2024/{}/ES.csv", "ts,price", "{e},{p}"),
+            "symbol=@folder",
+            {"columns": "symbol=@folder"},
+        ),
         (PLAIN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         (PLAIN.encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
-        (long("ts,sym,px,by", "{e},{s},{p},Zoë").encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
+        (
+            long("ts,sym,px,by", "{e},{s},{p},Zoë").encode("cp1252"),
+            "--encoding",
+            {"encoding": "cp1252"},
+        ),
         (
             {"t.jsonl": long("", '[{{"d": {{"T": {e}, "t": 1, "s": "{s}", "p": {p}}}}}]')},
             "--columns",
             {"columns": "ts=d.T,symbol=d.s,price=d.p"},
         ),
     ],
-)  # fmt: skip
+)
 def test_an_unclear_file_names_the_flag_that_settles_it(files, remedy, settled, reader_of):
     with pytest.raises(InputError, match=remedy):
         reader_of(files)
@@ -132,6 +154,15 @@ def test_an_unclear_file_names_the_flag_that_settles_it(files, remedy, settled, 
         (wide("date,HD,HD", "2024-05-2{m},{a},{b}"), 'two columns are named "HD"'),
         ("symbol,2024-05-20,2024-05-21\nLOW,1,2\nNA,3,4\n", "no time column|no header"),
         (PLAIN + '1716213720,"LOW,5\n' + PLAIN, "line 6: a quote is not closed"),
+        (long("ts,gvkey,kurs", "{e},{p},{p}"), "do not look like symbols"),
+        (GERMAN_BARS, "no price column among Datum, Erster, Hoch, Tief, Schluss"),
+        (
+            {
+                "close.csv": wide("date,GE,HD", "2024-05-2{m},{a},{b}"),
+                "volume.csv": wide("date,GE,HD", "2024-05-2{m},500,700"),
+            },
+            'close.csv and volume.csv cover the same time, and both seem to hold "GE"',
+        ),
         ("", "no ticks"),
         ("ts,symbol,price\n", "no ticks"),
         ({"t.xlsx": b"PK\3\4..."}, "save the sheet as CSV"),
@@ -176,7 +207,7 @@ def test_a_wide_table_of_small_signed_numbers_holds_returns(reader_of):
     (ticks,) = reader = reader_of(text)
     assert (ticks.kind, ticks.value.tolist()) == (Kind.RETURN, [0.01, -0.02, -0.015, 0])
     assert "a log return for each symbol" in reader.notes[0]
-    with pytest.raises(InputError, match="large for returns"):
+    with pytest.raises(InputError, match="neither prices nor returns"):
         reader_of("date,A,B\n2024-05-21,1.2,-2.5\n")
 
 
@@ -188,13 +219,15 @@ FRAMES = {
     "enums and decimals": FRAME.cast({"symbol": pl.Enum(["NA", "LOW"]), "price": pl.Decimal(9, 2)}),
     "naive and float32": FRAME.cast({"ts": pl.Datetime("ms"), "price": pl.Float32}),
     "epochs": FRAME.with_columns(pl.col("ts").dt.epoch("us")),
-    "dates and times": FRAME.with_columns(date=pl.col("ts").dt.date(), time=pl.col("ts").dt.time()).drop("ts"),
+    "dates and times": FRAME.with_columns(
+        date=pl.col("ts").dt.date(), time=pl.col("ts").dt.time()
+    ).drop("ts"),
     "pandas": PANDAS.astype({"symbol": "category"}),
     "another zone": PANDAS.assign(ts=PANDAS["ts"].dt.tz_convert("+05:30")),
     "a pandas index": PANDAS.set_index(["ts", "symbol"])["price"],
     "pandas wide": TABLE.rename_axis(None).astype({"LOW": "float32"}),
     "two levels": pd.concat({"Close": TABLE, "Volume": TABLE * 9}, axis=1),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", FRAMES)

@@ -58,6 +58,7 @@ def test_order_format_and_batch_size_change_no_bit(monkeypatch):
         assert_frame_equal(replay(source), whole, check_exact=True)
 
 
+@pytest.mark.filterwarnings("error")
 def test_bar_returns_are_those_of_a_replay():
     returns = replay_api.bar_returns("ticks.parquet", Settings())
     assert returns.drop("status").equals(replay(TICKS).select("ts", "symbol", "ret", "gap"))

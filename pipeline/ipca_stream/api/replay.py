@@ -1,5 +1,6 @@
 """Running the engine over files or frames."""
 
+import logging
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -39,6 +40,7 @@ def replay(
     tables = [residual_table(output.bars) for output in outputs(engine, batches)]
     require_sound_ticks(engine, reader)
     if reader is not sources:  # a caller with its own reader has the notes
+        logging.getLogger("ipca_stream").info("\n".join(reader.notes))
         count, first = reader.faults
         for line in [f"{count:,} bad ticks were skipped; {x}" for x in first[:1]] + engine.advice():
             warnings.warn(line, stacklevel=2)
@@ -47,7 +49,8 @@ def replay(
 
 def bar_returns(sources: Sources, settings: Settings) -> "pl.DataFrame":
     """Each symbol's return in each bar in which it ticked, without fitting a model."""
-    unfitted = replay(sources, settings, k=0, warm_up=10**7, rank=1, k_max=1)
+    reader = sources if isinstance(sources, TickReader) else read_ticks(sources, settings)
+    unfitted = replay(reader, settings, k=0, warm_up=10**7, rank=1, k_max=1)
     return unfitted.select("ts", "symbol", "ret", "gap", "status")
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ipca_stream.arrays import Flags, Floats, Indices, Ints
 from ipca_stream.errors import InputError
-from ipca_stream.files.columnar import view
+from ipca_stream.files.columnar import NANOSECONDS, in_nanoseconds, view
 from ipca_stream.files.layout import Layout
 from ipca_stream.files.table import Cells, Chunk, Table, UnclearCellError, listed, quoted
 from ipca_stream.files.vocabulary import DATE, key
@@ -32,7 +32,6 @@ if TYPE_CHECKING:  # they import polars, which a replay of clean Parquet does wi
 
 FAULTS_SHOWN = 5
 _CODED = pa.dictionary(pa.int32(), pa.string())
-NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,12 +125,7 @@ class Decoder:
         if not (is_timestamp and kind and kind.tz):
             return self._stamps.read(*columns)
         stamps: Ints = view(columns[0], np.int64, NO_TIME)
-        unit = NANOSECONDS[kind.unit]
-        if unit == 1:
-            return stamps
-        return np.where(
-            (stamps >= EARLIEST // unit) & (stamps < LATEST // unit), stamps * unit, NO_TIME
-        )
+        return stamps if kind.unit == "ns" else in_nanoseconds(stamps, NANOSECONDS[kind.unit])
 
     def _read_values(self, columns: Sequence[Cells]) -> Floats:
         """(columns, rows)"""
@@ -175,13 +169,15 @@ class Decoder:
 
     def _role_of(self, values: Floats) -> str:
         """Returns are small and often negative. Prices are neither, but for a few mistakes."""
-        if np.count_nonzero(values < 0) <= 0.1 * np.count_nonzero(values):
-            return "price"
-        if np.quantile(np.abs(values), 0.9) < 0.25:
+        negative = int(np.count_nonzero(values < 0)) / max(int(np.count_nonzero(values)), 1)
+        are_small = negative > 0 and np.quantile(np.abs(values), 0.9) < 0.25
+        if are_small and negative > 0.02:
             return "return"
+        if not are_small and negative < 0.1:
+            return "price"
         raise InputError(
-            f"{self.table.name}: many numbers are negative, but they are large for returns; "
-            "divide percentages by 100, or choose with --columns 'price=*' or 'return=*'"
+            f"{self.table.name}: its numbers look like neither prices nor returns; divide "
+            "percentages by 100, or choose with --columns 'price=*' or 'return=*'"
         )
 
     def _sound(self, values: Floats) -> Flags:

@@ -37,7 +37,8 @@ class DelimitedTable:
         place = {column.name: at for at, column in enumerate(self.columns)}
         places = [*(place[name] for name in wanted), len(self.columns)]
         line = self._skip + 1
-        for block, done in self._text.blocks(self._skip, quote='"'):
+        scale = min(1 + len(wanted) // 3000, 4)  # each column of a block has a cost of its own
+        for block, done in self._text.blocks(self._skip, '"', scale):
             lines = range(line, line + int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)))
             (*cells, overflow), rows = self._split(block, places, lines)
             broken = None

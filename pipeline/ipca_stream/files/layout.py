@@ -33,7 +33,7 @@ class Layout:
     symbols: Names = ()  # without a symbol column: the table's one symbol, or those of `values`
     wide: bool = False
     skipped: Names = ()  # a wide table's columns that hold no numbers
-    guessed: bool = False  # the symbol is the likely part of the file's name
+    guessed: bool = False  # the symbols are only likely: part of the file's name, or any header
     constants: Mapping[str, str] = field(default_factory=dict)  # from folders named `key=value`
 
     @property
@@ -218,7 +218,9 @@ class _Finder:
             raise InputError(f"{self.missing('price', 'price')}{hint}")
         skipped = tuple(x.name for x in rest if x.holds not in _NUMBERS)
         symbols = tuple(map(str.strip, names))
-        return Layout(ts, role, names, symbols=symbols, wide=True, skipped=skipped)
+        return Layout(
+            ts, role, names, symbols=symbols, wide=True, skipped=skipped, guessed=not role
+        )
 
 
 def _best(columns: Sequence[Column], ranked: Names) -> Column | None:

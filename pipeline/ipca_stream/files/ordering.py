@@ -18,7 +18,7 @@ from ipca_stream.market.ticks import NO_TIME, Kind, Ticks
 Loader = Callable[[], Ticks]
 RUN = 1 << 20  # ticks sorted at a time
 WINDOW = 1 << 18  # ticks merged at a time, roughly
-IN_MEMORY = 128 << 20  # bytes; the rest goes to a temporary file
+IN_MEMORY = 64 << 20  # bytes; the rest goes to a temporary file
 _STRIDE = 256  # one stamp in this many stays in memory, to find a window's place in a run
 _TICK = np.dtype([("ts", "i8"), ("value", "f8"), ("symbol", "i4"), ("kind", "u1")], align=True)
 
@@ -38,7 +38,7 @@ def _time_order(ts: Ints) -> Ints | None:
     dropped = max(int(keys.max()).bit_length() + place_bits - 64, 0)
     keys = keys >> dropped << place_bits | np.arange(len(ts), dtype=np.uint64)
     keys.sort()
-    order = (keys & (1 << place_bits) - 1).view(np.int64)
+    order: Ints = (keys & (1 << place_bits) - 1).view(np.int64)
     return order[np.argsort(ts[order], kind="stable")] if dropped else order
 
 

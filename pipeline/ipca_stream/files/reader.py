@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from ipca_stream.errors import InputError
 from ipca_stream.files.ahead import ahead, read_ahead
@@ -116,9 +116,11 @@ class TickReader:
 
     def _date_order(self, decoder: Decoder) -> str | None:
         """What the table's own dates show, or else what all the other tables agree on."""
-        if own := self._own_order(decoder):
-            return own
-        orders = {self._own_order(other) for other in self._decoders} - {None}
+        return self._own_order(decoder) or self._common_order
+
+    @cached_property
+    def _common_order(self) -> str | None:
+        orders = set(map(self._own_order, self._decoders)) - {None}
         return orders.pop() if len(orders) == 1 else None
 
     def _with_own_bar(self, settings: Settings) -> Settings:

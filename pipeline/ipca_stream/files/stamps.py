@@ -10,10 +10,10 @@ import polars as pl
 import pyarrow as pa
 
 from ipca_stream.arrays import Ints
-from ipca_stream.files.columnar import view
+from ipca_stream.files.columnar import NANOSECONDS, in_nanoseconds, view
 from ipca_stream.files.spellings import Spelling, spelling_of
 from ipca_stream.files.table import Cells, UnclearCellError
-from ipca_stream.market.ticks import EARLIEST, LATEST, NO_TIME, epoch_nanoseconds
+from ipca_stream.market.ticks import NO_TIME, epoch_nanoseconds
 from ipca_stream.settings import Settings
 from ipca_stream.settings.values import DAY, HOUR
 
@@ -208,8 +208,8 @@ def _none(cells: pl.Series) -> Ints:
 
 
 def _in_range(stamps: pl.Series) -> Ints:
-    sound = stamps.dt.epoch("ms").is_between(EARLIEST // 10**6, LATEST // 10**6 - 1)
-    return np.where(sound.fill_null(False), stamps.dt.epoch("ns").fill_null(0), NO_TIME)
+    unit = NANOSECONDS.get(getattr(stamps.dtype, "time_unit", ""), DAY)
+    return in_nanoseconds(stamps.to_physical().cast(int).fill_null(NO_TIME).to_numpy(), unit)
 
 
 def _localised(local: Ints, zone: str | None, rule: str) -> Ints:

@@ -17,7 +17,7 @@ from ipca_stream.files.table import printable
 
 _ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4"}
 COMPRESSIONS = (*_ARROW_CODECS, ".xz", ".zip")
-BLOCK = 8 << 20  # characters
+BLOCK = 4 << 20  # characters
 LONGEST_LINE = 256 << 20
 
 
@@ -110,13 +110,15 @@ class Text:
             raise self._not_text()
         return head
 
-    def blocks(self, skip: int = 0, quote: str | None = None) -> Iterator[tuple[bytes, float]]:
+    def blocks(
+        self, skip: int = 0, quote: str | None = None, scale: int = 1
+    ) -> Iterator[tuple[bytes, float]]:
         """UTF-8 blocks that end outside any `quote`, each with the share of the file read."""
         size = max(self.file.path.stat().st_size, 1)
         with self._open() as (text, raw):
             for _ in range(skip):
                 self._line(text)
-            while block := text.read(BLOCK) + self._line(text):
+            while block := text.read(BLOCK * scale) + self._line(text):
                 if quote and quote in block and block.count(quote) % 2:
                     block += self._through_quote(text, quote)
                 block += "" if block.endswith("\n") else "\n"
