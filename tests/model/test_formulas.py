@@ -133,3 +133,17 @@ def test_the_lower_median_is_the_middle_of_the_sorted_values(values):
 def test_k_moves_only_for_a_gain_past_the_margin():
     curve = np.array([0, 0.3, 0.3005, 0.29])
     assert [choose_k(curve, k, 0.001) for k in (0, 1, 2, 3, 9)] == [2, 1, 2, 2, 2]
+
+
+@pytest.mark.parametrize("missing", [1, 5, 25])
+def test_a_row_with_gaps_is_a_ridge_fit_to_the_symbols_that_traded(missing):
+    rows = SimulatedMarket(30, 3, tails=50).sample(321).returns
+    stream = ResidualFilter(k=3, loud_row=np.inf)
+    stream.update(rows[:320])
+    model, row, learner = stream.model, rows[320], stream._stream.learner
+    row[:missing] = np.nan
+    vectors, scale = model.vectors[missing:], model.scale[missing:]
+    ridge = np.diag(learner.noise / model.eigenvalues[:3] * missing / 30)
+    factors = np.linalg.solve(vectors.T @ vectors + ridge, vectors.T @ (row[missing:] / scale))
+    found = stream.update(row).systematic[missing:]
+    np.testing.assert_allclose(found, scale * (vectors @ factors), rtol=1e-9)
