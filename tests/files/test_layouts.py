@@ -74,6 +74,14 @@ LAYOUTS = {
     "a suffix on each file": each("{}_1min_2024.csv", "time,close,rsi,macd,sma", "{e},{p},1,2,3"),
     "a folder a symbol": each("{}/2024-05-20.csv", "time,price,side", "{e},{p},buy"),
     "hive folders": each("date=2024-05-20/symbol={}/0.csv", "time,price", "14:0{m},{p}"),
+    "a file a day": {"all_20240520.csv": long("time,symbol,price", "14:0{m},{s},{p}")},
+    "a stamp beside a clock": long("date,lag,sym,px", "2024-05-20 14:0{m},00:00:07,{s},{p}"),
+    "CoinAPI": each(
+        "{}.csv",
+        "time_period_start,time_close,price_open,price_high,price_low,price_close",
+        "{e},1716219999,1,2,1,{p}",
+    ),
+    "Bloomberg fields": each("{}.csv", "Dates,PX_OPEN,PX_HIGH,PX_LAST", "{e},1,2,{p}"),
     "wide": wide("date,LOW,NA,Remarks", "2024-05-20 14:0{m},{a},{b},checked"),
     "wide from pandas": wide(",LOW,NA", "2024-05-20 14:0{m}:00+00:00,{a},{b}"),
     "wide from R": wide('"LOW","NA"', '"2024-05-20 14:0{m}",{a},{b}'),
@@ -174,6 +182,12 @@ def test_an_unclear_file_names_the_flag_that_settles_it(files, remedy, settled, 
 def test_a_file_that_cannot_be_read_says_why(files, cause, reader_of):
     with pytest.raises(InputError, match=cause):
         reader_of(files)
+
+
+def test_input_with_too_many_symbols_is_refused(reader_of, monkeypatch):
+    monkeypatch.setattr("ipca_stream.files.reader.MOST_SYMBOLS", 1)
+    with pytest.raises(InputError, match="over 1 different symbols, such as LOW, NA"):
+        reader_of(PLAIN)
 
 
 def test_the_notes_say_what_was_read_as_what(reader_of):

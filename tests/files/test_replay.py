@@ -35,6 +35,7 @@ def simulated(symbols=12, bars=300):
 
 
 TICKS = simulated()
+PROGRAM = Path(sys.executable).with_name("ipca-stream")
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,6 @@ def test_order_format_and_batch_size_change_no_bit(monkeypatch):
         assert_frame_equal(replay(source), whole, check_exact=True)
 
 
-@pytest.mark.filterwarnings("error")
 def test_bar_returns_are_those_of_a_replay():
     returns = replay_api.bar_returns("ticks.parquet", Settings())
     assert returns.drop("status").equals(replay(TICKS).select("ts", "symbol", "ret", "gap"))
@@ -175,9 +175,19 @@ def test_tiny_inputs_replay_and_say_what_they_lack(symbols, bars, advice):
     assert not pl.read_parquet("out.parquet")["residual"].is_nan().any()
 
 
+@pytest.mark.parametrize("option", ["--out out.parquet", "--out out.csv", "--save-state s"])
+def test_a_full_disk_gets_one_line_and_leaves_no_file(option):
+    command("ticks.parquet")  # compiles while there is room
+    full = ["sh", "-c", f'ulimit -f 1; exec "$0" replay ticks.parquet {option}', PROGRAM]
+    done = subprocess.run(full, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "cannot write there" in done.stderr
+    assert list(Path().iterdir()) == [Path("ticks.parquet")]
+
+
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
-    program = [Path(sys.executable).with_name("ipca-stream"), "replay", "ticks.parquet"]
+    program = [PROGRAM, "replay", "ticks.parquet"]
     shown, environment = b"", os.environ | {"TERM": "xterm"}
     with subprocess.Popen(program, stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)

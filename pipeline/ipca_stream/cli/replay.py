@@ -11,7 +11,7 @@ import typer
 
 from ipca_stream.atomic import atomic_path
 from ipca_stream.cli.options import with_settings
-from ipca_stream.errors import StateError
+from ipca_stream.errors import IpcaError, StateError
 from ipca_stream.settings import Settings
 from ipca_stream.settings.files import ColumnSettings, FileSettings
 from ipca_stream.settings.market import MarketSettings
@@ -37,6 +37,7 @@ def replay(
 ) -> None:
     """Filter historical ticks from files."""
     began = time.monotonic()
+    sys.setswitchinterval(2e-4)  # the decoding threads need the GIL often, and never for long
     from ipca_stream.api.replay import outputs, require_sound_ticks
     from ipca_stream.cli.replay_summary import Summary
     from ipca_stream.files.reader import read_ticks
@@ -80,11 +81,18 @@ def replay(
                 charts.add(output)
         require_sound_ticks(engine, reader)
         if report_draft:
-            report_draft.write_text(charts.html(), encoding="utf-8")
+            _write(report_draft, charts.html().encode())
         if state_draft:
-            state_draft.write_bytes(engine.to_bytes())
+            _write(state_draft, engine.to_bytes())
     written = [path for path in (out, model_out, report, save_state) if path]
     typer.echo(summary.text(engine, reader.notes, written, time.monotonic() - began))
+
+
+def _write(draft: Path, content: bytes) -> None:
+    try:
+        draft.write_bytes(content)
+    except OSError as error:
+        raise IpcaError(f"{draft.parent}: cannot write there: {error.strerror}") from None
 
 
 def _loaded(path: Path, settings: Settings, events: bool) -> "Engine":

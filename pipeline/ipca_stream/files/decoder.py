@@ -74,7 +74,7 @@ class Decoder:
         parts = [f"time from {' and '.join(map(quoted, layout.ts))}"]
         if layout.wide:
             parts.append(f"a {value} for each symbol from {listed(layout.values, 4)}")
-            parts += [f"no numbers in {listed(layout.skipped)}"] * bool(layout.skipped)
+            parts += [f"leaving out {listed(layout.skipped)}"] * bool(layout.skipped)
         else:
             source = " and ".join(map(quoted, layout.symbol)) or "the file's name"
             middle = "the middle of " * (self._role == "quotes")

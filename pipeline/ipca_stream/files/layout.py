@@ -4,24 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from urllib.parse import unquote
 
 from ipca_stream.errors import InputError
 from ipca_stream.files import vocabulary as words
+from ipca_stream.files.path_names import constants_in_path, symbol_in
 from ipca_stream.files.table import Column, Holds, Table, listed, quoted
 from ipca_stream.files.vocabulary import field_and_symbol, is_unnamed, key
 
 Names = tuple[str, ...]
 _TIMES = (Holds.STAMP, Holds.EPOCH)
 _NUMBERS = (Holds.NUMBER, Holds.EPOCH, Holds.NOTHING)
-# What follows the symbol in a file's name: a date, a bar length or the kind of data.
-_NAME_TAIL = re.compile(
-    r"(?:^|[-_ ])(?:(?:19|20)\d\d(?:\d\d){0,5}|\d+(?:s|m|min|minute|h|hour|d|day)"
-    r"|trades?|aggtrades|quotes?|ticks?|bookticker|prices?|data|daily|minute|full|history|part)"
-    r"(?:[-_ .].*)?$",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -32,9 +24,9 @@ class Layout:
     symbol: Names = ()  # one column, or a root and a suffix
     symbols: Names = ()  # without a symbol column: the table's one symbol, or those of `values`
     wide: bool = False
-    skipped: Names = ()  # a wide table's columns that hold no numbers
+    skipped: Names = ()  # a wide table's columns that are no symbols
     guessed: bool = False  # the symbols are only likely: part of the file's name, or any header
-    constants: Mapping[str, str] = field(default_factory=dict)  # from folders named `key=value`
+    constants: Mapping[str, str] = field(default_factory=dict)  # stand-in columns, from the path
 
     @property
     def wanted(self) -> Names:
@@ -54,9 +46,9 @@ def find_layout(table: Table, given: Mapping[str, str]) -> Layout:
 class _Finder:
     def __init__(self, table: Table, given: Mapping[str, str]) -> None:
         self.table, self.given = table, given
-        self.constants = _partition(table)
+        self.constants = constants_in_path(table)
         self.columns = [*table.columns] + [
-            Column(name, Holds.STAMP if key(name) in words.DATE else Holds.TEXT)
+            Column(name, Holds.STAMP if key(name) in words.DATE else Holds.TEXT, is_day=True)
             for name in self.constants
         ]
 
@@ -79,9 +71,11 @@ class _Finder:
         names = listed([column.name for column in self.table.columns], 12)
         return self.error(f"no {what} column among {names}; name it with --columns {role}=NAME")
 
-    def only(self, columns: Sequence[Column], what: str, role: str) -> Column | None:
+    def only(
+        self, columns: Sequence[Column], what: str, role: str, prefix: str = ""
+    ) -> Column | None:
         if len(columns) > 1:
-            raise self.unclear([column.name for column in columns], what, role)
+            raise self.unclear([prefix + column.name for column in columns], what, role)
         return columns[0] if columns else None
 
     def unclear(self, names: Sequence[str], what: str, role: str) -> InputError:
@@ -126,14 +120,17 @@ class _Finder:
             raise self.missing("time", "ts")
         if (key(best.name) in words.TIME or best in timed) and not best.is_day:
             return (best.name,)
-        clocks = [x for x in self.columns if x.holds is Holds.CLOCK]
+        clock = self.clock_column(best)
+        return (best.name,) if clock is None else (best.name, clock.name)
+
+    def clock_column(self, date: Column) -> Column | None:
+        clocks = [x for x in self.columns if x.holds is Holds.CLOCK and x is not date]
         is_long = any(key(x.name) in words.PRICE + words.BID for x in self.columns)
         is_long &= len(self.columns) < 32  # among many tickers, TIME is one more
-        others = [x for x in self.columns if x is not best and x.holds not in _TIMES]
-        others = [x for x in others if x.name != "TS"]  # a ticker, never a time of day
-        clock = _best(others if is_long else clocks, words.CLOCK)
-        clock = clock or self.only(clocks, "time of day", f"ts={best.name}+")
-        return (best.name,) if clock is None else (best.name, clock.name)
+        numbers = [x for x in self.columns if x.holds is Holds.NUMBER and x is not date]
+        numbers = [x for x in numbers if is_long and x.name != "TS"]  # TS is always the ticker
+        named = _best(clocks + numbers, words.CLOCK)
+        return named or self.only(clocks * date.is_day, "time", "ts", f"{date.name}+")
 
     def value_columns(self, rest: Sequence[Column]) -> tuple[str, Names] | None:
         for role in ("price", "return"):
@@ -143,14 +140,14 @@ class _Finder:
         is_long = "symbol" in self.given or _text_symbol(rest) or _best(rest, words.ASK)
         if 2 * strangers >= len(rest) and not is_long:
             # Among tickers, PX, BID and LAST are tickers too.
-            rest = [x for x in rest if not (x.name.isupper() and len(x.name) <= 4)]
+            rest = [x for x in rest if not _like_ticker(x.name)]
         bid, ask = (
             self.named(side) or tuple(x.name for x in [_best(rest, names)] if x)
             for side, names in (("bid", words.BID), ("ask", words.ASK))
         )
         if "bid" in self.given or "ask" in self.given:
             if not (bid and ask):
-                raise self.missing(*[("bid", "bid"), ("ask", "ask")][bool(bid)])
+                raise self.missing("ask", "ask") if bid else self.missing("bid", "bid")
             return "quotes", bid + ask
         likely = [x for x in rest if key(x.name) in words.PRICE + words.RETURN]
         if bid and ask:  # a feed of quotes may have a column for trades that it never fills
@@ -176,14 +173,15 @@ class _Finder:
             symbol = (best.name, *(x.name for x in rest if key(x.name) == words.SUFFIX))
         if symbol:
             return Layout(ts, role, values, symbol, constants=self.constants)
-        if path is None or _unknown_labels(rest) or (name := _symbol_in(path)) is None:
+        if path is None or _unknown_labels(rest) or (name := symbol_in(path)) is None:
             hint = "" if path is None else ", or use the file's name with symbol=@file"
             raise InputError(f"{self.missing('symbol', 'symbol')}{hint}")
         return Layout(ts, role, values, symbols=(name,), guessed=True, constants=self.constants)
 
     def wide_by_field(self, ts: Names, rest: Sequence[Column]) -> Layout | None:
         """A table with several columns for each symbol, such as `AAPL.Close` and `AAPL.Volume`."""
-        if "symbol" in self.given or _text_symbol(rest):
+        has_price = any(key(x.name) in words.PRICE and not _like_ticker(x.name) for x in rest)
+        if "symbol" in self.given or _text_symbol(rest) or has_price:
             return None
         series = [x.name for x in rest if x.holds in _NUMBERS and not is_unnamed(x.name)]
         parts = {x: field_and_symbol(x) for x in series if key(x) not in words.KNOWN}
@@ -216,7 +214,8 @@ class _Finder:
         if not names or (is_long and role is None):
             hint = "" if _text_symbol(rest) else ", or price=* if each column is a symbol"
             raise InputError(f"{self.missing('price', 'price')}{hint}")
-        skipped = tuple(x.name for x in rest if x.holds not in _NUMBERS)
+        left = (x for x in rest if x.holds not in _NUMBERS or is_unnamed(x.name))
+        skipped = tuple(x.name for x in left if x.holds is not Holds.NOTHING)
         symbols = tuple(map(str.strip, names))
         return Layout(
             ts, role, names, symbols=symbols, wide=True, skipped=skipped, guessed=not role
@@ -228,10 +227,14 @@ def _best(columns: Sequence[Column], ranked: Names) -> Column | None:
     return min(found, key=lambda column: ranked.index(key(column.name)), default=None)
 
 
+def _like_ticker(name: str) -> bool:
+    return name.isupper() and len(name) <= 4
+
+
 def _text_symbol(columns: Sequence[Column]) -> bool:
     """Whether there is a symbol column. SYM and RIC with numbers under them are tickers."""
     named = (x for x in columns if key(x.name) in words.SYMBOL)
-    return any(x.holds is Holds.TEXT or len(x.name) > 4 or not x.name.isupper() for x in named)
+    return any(x.holds is Holds.TEXT or not _like_ticker(x.name) for x in named)
 
 
 def _unknown_labels(columns: Sequence[Column]) -> bool:
@@ -239,22 +242,3 @@ def _unknown_labels(columns: Sequence[Column]) -> bool:
     return any(
         x.holds is Holds.TEXT and x.varies and key(x.name) not in words.KNOWN for x in columns
     )
-
-
-def _partition(table: Table) -> dict[str, str]:
-    """The symbol or date in a path like `symbol=AAPL/date=2025-03-17/part-0.parquet`."""
-    parts = () if table.path is None else table.path.absolute().parent.parts
-    own = {column.name for column in table.columns}
-    pairs = (part.split("=", 1) for part in parts if "=" in part)
-    return {k: unquote(v) for k, v in pairs if key(k) in words.SYMBOL + words.DATE and k not in own}
-
-
-def _symbol_in(path: Path) -> str | None:
-    """The symbol in `AAPL.csv`, `AAPL-trades-2025-03-17.csv` or `AAPL/2025-03-17.csv`."""
-    stem = re.sub(r"^(?:19|20)\d\d-?\d\d-?\d\d[-_ ]", "", path.stem)
-    if re.fullmatch(r"\d{4}", stem) and not path.absolute().parent.name.isupper():
-        return stem  # Tokyo, Hong Kong and Taipei number their stocks
-    if stem.isupper() and stem.isalpha():
-        return stem
-    folder = path.absolute().parent.name
-    return _NAME_TAIL.sub("", stem) or (folder if folder.isupper() or folder.isdecimal() else None)

@@ -83,7 +83,7 @@ class Mixups:
 
 def _are_spliced(ticks: Ticks) -> bool:
     """Whether one symbol often has quite different values at the same time."""
-    ticks = taken(ticks, np.lexsort([ticks.ts, ticks.symbol]))
+    ticks = taken(ticks, np.lexsort((ticks.ts, ticks.symbol)))
     together = (np.diff(ticks.ts) == 0) & (np.diff(ticks.symbol) == 0)
     if ticks.kind is Kind.PRICE:
         together &= np.abs(ticks.value[1:] / 2 - ticks.value[:-1] / 2) > 0.01 * ticks.value[1:]

@@ -20,6 +20,7 @@ from ipca_stream.settings import Settings
 from ipca_stream.settings.values import MINUTE, duration_text
 
 Progress = Callable[[str, float], None]  # a stage, and the share of it that is done
+MOST_SYMBOLS = 2_000_000  # far more than the engine takes, since --symbols may pick among them
 _AHEAD = 8 << 20  # ticks decoded before their turn
 
 
@@ -58,7 +59,8 @@ class TickReader:
         def counted() -> Iterator[Ticks]:
             for done, ticks in enumerate(loaded, 1):
                 if len(ticks):
-                    self._symbols.update(ticks.names)
+                    if ticks.names is not self._names.names:
+                        self._count_symbols(ticks)
                     yield ticks
                 self._progress("Filtering", done / len(self._loaders))
 
@@ -108,11 +110,20 @@ class TickReader:
         )
         for number, chunk in read_ahead(chunks):
             ticks = decoders[number].decode(chunk)
+            self._count_symbols(ticks)
             mixups.look_at(decoders[number], ticks)
             sorter.add(ticks)
             self._progress("Reading", (number + chunk.done) / len(decoders))
         mixups.compare_files()
         return sorter.windows()
+
+    def _count_symbols(self, ticks: Ticks) -> None:
+        self._symbols.update(ticks.names)
+        if len(self._symbols) > MOST_SYMBOLS:
+            raise InputError(
+                f"over {MOST_SYMBOLS:,} different symbols, such as {listed(ticks.names[:3])}; "
+                "if that is the wrong column, name the right one with --columns symbol=NAME"
+            )
 
     def _date_order(self, decoder: Decoder) -> str | None:
         """What the table's own dates show, or else what all the other tables agree on."""

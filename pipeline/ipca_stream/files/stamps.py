@@ -120,7 +120,8 @@ class StampReader:
     def _from_numbers(self, numbers: pl.Series) -> Ints:
         kind = pl.Int64 if numbers.dtype.is_integer() else pl.Float64
         values = numbers.cast(kind, strict=False).fill_null(0).to_numpy()
-        typical = float(np.median(np.nan_to_num(values[:: len(values) // 99 + 1])))
+        sample = values[values > 0][:: len(values) // 99 + 1]
+        typical = float(np.sort(sample)[len(sample) // 2]) if len(sample) else 0
         for digits, form in ((8, ""), (12, "%H%M"), (14, "%H%M%S"), (17, "%H%M%S%3f")):
             if 1900 <= typical / 10 ** (digits - 4) < 2200:
                 text = numbers.cast(pl.Int64, strict=False).cast(pl.String)
@@ -224,7 +225,7 @@ def _date_text(dates: pl.Series) -> pl.Series:
     elif dates.dtype.is_float():
         dates = dates.cast(pl.Int64, strict=False)
     text = dates.cast(pl.String).str.strip_chars()
-    return text.str.replace(r"[ T]0?0:00(:00)?$", "") if ":" in (text[0] or ":") else text
+    return text.str.replace(r"[ T]\d\d?:[\d:.]+$", "") if ":" in (text[0] or ":") else text
 
 
 def _clock_text(clocks: pl.Series) -> pl.Series:

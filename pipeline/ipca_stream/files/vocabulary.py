@@ -13,7 +13,7 @@ def _words(text: str) -> tuple[str, ...]:
 TIME = _words(
     "ts timestamp datetime tsevent siptimestamp participanttimestamp tradetime transacttime "
     "transactiontime eventtime exchangetime timeexchange time timem windowstart opentime "
-    "gmttime localtime utctime tsrecv epoch unix unixtime"
+    "gmttime localtime utctime timeperiodstart tsrecv epoch unix unixtime"
 )
 DATE = _words("date tradedate tradingdate datadate dlycaldt caldt pricedate day dt dates datum")
 CLOCK = (*TIME, "minute", "timeofday", "msofday", "timebarstart")
@@ -25,7 +25,8 @@ SYMBOL = _words(
 SUFFIX = "symsuffix"
 PRICE = _words(
     "price last lastprice tradeprice lasttradeprice lasttradedprice ltp px lastpx pxlast prc "
-    "dlyprc prccd close closeprice closingprice closelast adjclose adjustedclose closeadj adjprice"
+    "dlyprc prccd close closeprice closingprice closelast adjclose adjustedclose closeadj "
+    "adjprice priceclose"
 )
 RETURN = _words("return returns ret logreturn logreturns logret dlyret")
 BID = _words("bid bidprice bidpx bestbid bestbidprice bidpx00 bidclose closebid")
@@ -62,5 +63,6 @@ def field_and_symbol(name: str) -> tuple[str, str] | None:
         splits = [(name[: x.start()], name[x.end() :]) for x in re.finditer(r"[._ |]", name)]
     either_way = splits + [(right, left) for left, right in splits]
     found = [(field, symbol) for field, symbol in either_way if symbol and key(field) in FIELDS]
+    found = [x for x in found if x[1].isupper() or key(x[1]) not in FIELDS]  # not `price_open`
     # Of `Close|LOW`, the field is the half that is not written like a ticker.
     return max(found, key=lambda x: (not x[0].isupper(), len(x[0])), default=None)

@@ -1,5 +1,6 @@
 """Writing tables as Parquet, CSV or JSON Lines, whole or not at all."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -68,8 +69,11 @@ class _Sink:
     def _hand_over(self) -> None:
         self._wait()
         table, self._waiting, self._rows = pa.concat_tables(self._waiting), [], 0
-        write = self._write_parquet if self._form == "parquet" else self._write_text
-        self._writing = self._thread.submit(write, table)
+        self._writing = self._thread.submit(self._write, table)
+
+    def _write(self, table: pa.Table) -> None:
+        (self._write_parquet if self._form == "parquet" else self._write_text)(table)
+        os.fsync(self._file.fileno())  # here it overlaps with the work; at the end it would not
 
     def _wait(self) -> None:
         try:
