@@ -1,4 +1,6 @@
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +19,14 @@ def test_promtool_finds_no_fault_in_the_metrics(monitor):
         [program("promtool"), "check", "metrics"], input=text, capture_output=True, text=True
     )
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
+
+
+def test_the_manual_names_every_metric(monitor):
+    Owned(monitor).feed(SimulatedMarket().ticks(300))
+    names = re.findall(r"# TYPE ipca_(\w+)", get(f"{monitor.url}/metrics")[1])
+    manual = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text(encoding="utf-8")
+    assert len(names) > 30
+    assert [name for name in names if not re.search(f"`{name}[`{{]", manual)] == []
 
 
 def test_the_metrics_are_the_engines_figures(monitor):
@@ -79,7 +89,8 @@ def test_a_restored_model_shows_at_once_and_counts_no_alarm(monitor):
     owned = Owned(monitor, "funds")
     owned.feed(SimulatedMarket().ticks(600))
     monitor.gained("stocks")
-    monitor.restored("stocks", Restore("kafka", 0.2, owned.engine.model))
+    monitor.restored("stocks", Restore("kafka", 0.2, owned.engine.model, 3600 * 10**9))
+    assert series(monitor.url, "ipca_bar_length_seconds", universe="stocks") == [3600]
     assert series(monitor.url, "ipca_k", universe="stocks") == [4]
     assert series(monitor.url, "ipca_drift_alarms_total", universe="stocks") == [0]
     assert live(monitor.url, "universe=stocks")["model"]["k"] == 4

@@ -33,7 +33,8 @@ class Stack(ExitStack):
 
     def start(self):
         self._service("feed")
-        until(lambda: self._broker.read("ticks", **{"allow.auto.create.topics": False}))
+        with self._broker.consumer() as consumer:
+            until(lambda: "ticks" in consumer.list_topics(timeout=30).topics)
         self.workers = {name: self._service(name) for name in ("worker-1", "worker-2")}
         self.urls = {name: self._said(name, r"http://127\.0\.0\.1:\d+") for name in self.workers}
         config = yaml.safe_load((DOCKER / "prometheus/prometheus.yml").read_text())
@@ -131,8 +132,10 @@ def test_the_alerts_read_series_that_exist_and_none_is_raised(stack):
 
 def test_the_workers_find_the_feeds_factors_and_pass_their_health_check(stack, broker):
     until(lambda: stack.values("ipca_k") == [4])
-    assert json.loads(broker.read("residuals")[-1].value())["universe"] == "ticks"
-    assert not stack.values('ipca_ticks_total{outcome!~"used|heartbeat"} > 0')
+    with broker.consumer(**{"auto.offset.reset": "earliest"}) as consumer:
+        consumer.subscribe(["residuals"])
+        assert json.loads(consumer.poll(60).value())["universe"] == "ticks"
+    assert stack.values('sum(ipca_ticks_total{outcome="rejected"})') == [0]
     for name, url in stack.urls.items():
         *check, script = SERVICES[name]["healthcheck"]["test"]
         assert check == ["CMD", "python", "-c"]

@@ -46,7 +46,8 @@ def demo(
         end = running.seconds + (seconds or inf)
         while not stop.is_set() and (left := end - running.seconds) > 0:
             running.wait(min(pause, left))
-            narrator.tell(running.seconds, running.market.factors, view.data())
+            if left > pause and not stop.is_set():
+                narrator.tell(running.seconds, running.market.factors, view.data())
             pause = _LINE_EVERY
     typer.echo(_summary(view.data(), running.market.factors))
 

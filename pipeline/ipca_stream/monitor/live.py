@@ -63,7 +63,7 @@ def _health(universe: Universe) -> Json:
         "last_latency": latencies[-1] if latencies else None,
         "silence": universe.silence,
         "output_wait": universe.output_wait,
-        "bar_length": universe.settings.bar_ns / 1e9,
+        "bar_length": universe.bar_length,
         "model_age": universe.model_age,
         "symbols": universe.symbols_by_status(),
         "commits": universe.commits,

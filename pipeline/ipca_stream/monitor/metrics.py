@@ -108,7 +108,7 @@ def _pipeline(universe: Universe) -> Iterator[Reading]:
     yield Reading("commits_total", "Transactions committed.", universe.commits)
     yield Reading("restores_total", "Starts from saved state or from none.", universe.restores)
     yield Reading("last_restore_seconds", "Time taken to restore.", universe.restore_seconds)
-    yield Reading("bar_length_seconds", "The length of a bar.", universe.settings.bar_ns / 1e9)
+    yield Reading("bar_length_seconds", "The length of a bar.", universe.bar_length)
     text = "Time for which ticks have been used with no bar coming out."
     yield Reading("output_wait_seconds", text, universe.output_wait)
     text = "The clock less event time."

@@ -27,6 +27,7 @@ class Universe:
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self.lock = Lock()
         self.settings = settings
+        self.bar_length = settings.bar_ns / 1e9
         self.history = History()
         self.phase: Phase = "restoring"
         self.failure = ""
@@ -47,6 +48,7 @@ class Universe:
         self.restores += 1
         self.restore_seconds = restore.seconds
         self.history.model = restore.model
+        self.bar_length = (restore.bar_ns or self.settings.bar_ns) / 1e9
 
     def committed(self, commit: Commit) -> None:
         self.commits += 1

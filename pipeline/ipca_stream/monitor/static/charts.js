@@ -46,9 +46,12 @@ function rule(x, color, dash) {
 }
 
 /** Counts bars, so that nights and weekends take no room, and is labelled with times. */
-function timeAxis({ bar, ms }, daily, labels) {
+function timeAxis({ bar, ms }, daily, id) {
+  const labels = Math.max(2, Math.floor(byId(id).clientWidth / 125));
   const at = (place) => bar[0] + ((place + 0.5) / labels) * (last(bar) - bar[0]);
-  const places = [...new Set(Array.from({ length: labels }, (_, i) => bar.findIndex((b) => b >= at(i))))];
+  const places = [
+    ...new Set(Array.from({ length: labels }, (_, i) => bar.findIndex((b) => b >= at(i)))),
+  ];
   return {
     tickvals: places.map((place) => bar[place]),
     ticktext: places.map((place) => shortTime(ms[place], last(ms) - ms[0], daily)),
@@ -71,7 +74,7 @@ function drawK({ refits, daily }) {
   const more = { text: hoverTimes(refits, daily), line: { shape: "hv", width: 2.2 } };
   const top = Math.max(...refits.k);
   plot("k", [line("k", refits.bar, refits.k, COLOR.blue, { ...more, hovertemplate: "%{y}" })], {
-    xaxis: timeAxis(refits, daily, 4),
+    xaxis: timeAxis(refits, daily, "k"),
     yaxis: { range: [0, 1.15 * top + 0.5], dtick: Math.ceil((top + 1) / 6) },
     shapes: alarmMarks(refits),
   });
@@ -84,10 +87,18 @@ function drawCurve({ model }) {
   const traces = [
     line("Raw", ks, model.raw, COLOR.grey, more),
     line("De-diagonalised", ks, model.heldout, COLOR.blue, { ...more, line: { width: 2.2 } }),
-    { x: [chosen.x], y: [chosen.y], marker: { color: COLOR.blue, size: 9 }, showlegend: false, hoverinfo: "skip", mode: "markers" },
+    {
+      x: [chosen.x],
+      y: [chosen.y],
+      marker: { color: COLOR.blue, size: 9 },
+      showlegend: false,
+      hoverinfo: "skip",
+      mode: "markers",
+    },
   ];
   const label = { text: `<b>k = ${model.k}</b>`, font: { color: COLOR.blue }, showarrow: false };
-  const side = model.k > 0.8 * last(ks) ? { xanchor: "right", xshift: -4 } : { xanchor: "left", xshift: 4 };
+  const side =
+    model.k > 0.8 * last(ks) ? { xanchor: "right", xshift: -4 } : { xanchor: "left", xshift: 4 };
   plot("curve", traces, {
     xaxis: { dtick: Math.ceil(ks.length / 9), unifiedhovertitle: { text: "k = %{x}" } },
     // Far past the peak the de-diagonalised curve can dive, and would flatten the rest.
@@ -111,7 +122,10 @@ function drawSpectrum({ model }) {
   ];
   plot("spectrum", traces, {
     barmode: "overlay",
-    xaxis: { dtick: Math.ceil((model.spectrum.length + 1) / 9), unifiedhovertitle: { text: "Component %{x}" } },
+    xaxis: {
+      dtick: Math.ceil((model.spectrum.length + 1) / 9),
+      unifiedhovertitle: { text: "Component %{x}" },
+    },
     yaxis: { type: "log", tickformat: ".1~%", tickvals: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1] },
   });
 }
@@ -122,14 +136,36 @@ function drawDrift({ refits, daily }) {
   const known = (values) => values.map((value) => value || null);
   const width = refits.bar.length > 200 ? 1.1 : 1.8;
   const traces = [
-    line("Co-movement of residuals", refits.bar, known(refits.comovement), COLOR.blue, { text, hovertemplate: "%{y:.2f}×", line: { width } }),
-    line("Unexplained share (right)", refits.bar, known(refits.residual_share), COLOR.grey, { text, yaxis: "y2", hovertemplate: "%{y:.0%}", line: { width } }),
+    line("Co-movement of residuals", refits.bar, known(refits.comovement), COLOR.blue, {
+      text,
+      hovertemplate: "%{y:.2f}×",
+      line: { width },
+    }),
+    line("Unexplained share (right)", refits.bar, known(refits.residual_share), COLOR.grey, {
+      text,
+      yaxis: "y2",
+      hovertemplate: "%{y:.0%}",
+      line: { width },
+    }),
     { name: "Alarm", x: [null], y: [null], mode: "lines", line: { color: COLOR.red, width: 1.2 } },
   ];
   plot("drift", traces, {
-    xaxis: timeAxis(refits, daily, 5),
-    yaxis: { ticksuffix: "×", range: [0.5, Math.max(2, 1.05 * Math.max(...refits.comovement))], overlaying: "y2", tickmode: "auto" },
-    yaxis2: { ...AXIS, side: "right", showgrid: false, tickformat: ".0%", range: [0, Math.max(1.05, ...refits.residual_share)], dtick: 0.5 },
+    xaxis: timeAxis(refits, daily, "drift"),
+    yaxis: {
+      ticksuffix: "×",
+      range: [0.5, Math.max(2, 1.05 * Math.max(...refits.comovement))],
+      overlaying: "y2",
+      tickmode: "auto",
+    },
+    yaxis2: {
+      ...AXIS,
+      side: "right",
+      ticklabelstandoff: 4,
+      showgrid: false,
+      tickformat: ".0%",
+      range: [0, Math.max(1.05, ...refits.residual_share)],
+      dtick: 0.5,
+    },
     shapes: alarmMarks(refits),
   });
 }
@@ -144,7 +180,13 @@ function drawMap(id, { correlation }) {
     hovertemplate: "%{text}: %{z:.2f}<extra></extra>",
     zmin: -1,
     zmax: 1,
-    colorscale: [[0, "#8f1d28"], [0.25, "#e0808a"], [0.5, "#ffffff"], [0.75, "#5b8fdc"], [1, "#10336b"]],
+    colorscale: [
+      [0, "#8f1d28"],
+      [0.25, "#e0808a"],
+      [0.5, "#ffffff"],
+      [0.75, "#5b8fdc"],
+      [1, "#10336b"],
+    ],
     colorbar: { thickness: 7, outlinewidth: 0, tickvals: [-1, 0, 1], xpad: 2, len: 0.7 },
   };
   const labelled = places.filter((place) => place % Math.ceil(places.length / 14) === 0);
@@ -154,7 +196,14 @@ function drawMap(id, { correlation }) {
     hovermode: "closest",
     margin: { l: 4, r: 4, t: 4, b: 4 },
     xaxis: { visible: false },
-    yaxis: { autorange: "reversed", showgrid: false, ticks: "", tickvals: labelled, ticktext, tickfont: { size: 9 } },
+    yaxis: {
+      autorange: "reversed",
+      showgrid: false,
+      ticks: "",
+      tickvals: labelled,
+      ticktext,
+      tickfont: { size: 9 },
+    },
   });
 }
 
@@ -169,7 +218,7 @@ function drawPath({ path_times: times, daily }, { parts }) {
     line("Residual", times.bar, residual, COLOR.blue, { ...more, line: { width: 2.4 } }),
   ];
   plot("path", traces, {
-    xaxis: timeAxis(times, daily, 4),
+    xaxis: timeAxis(times, daily, "path"),
     yaxis: { tickformat: ".2~%", zeroline: true, zerolinecolor: COLOR.grey },
   });
 }

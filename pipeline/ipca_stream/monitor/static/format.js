@@ -19,7 +19,10 @@ function plain(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
-const orNothing = (format) => (value, ...rest) => (value == null ? NOTHING : format(value, ...rest));
+const orNothing =
+  (format) =>
+  (value, ...rest) =>
+    value == null ? NOTHING : format(value, ...rest);
 
 const number = orNothing((value, digits = 0) =>
   value

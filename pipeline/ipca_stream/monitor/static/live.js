@@ -25,7 +25,12 @@ async function poll() {
   // A hidden tab asks for nothing until it is shown again.
   if (!document.hidden) timer = setTimeout(poll, POLL_MS);
   if (data) show(data);
-  else showState("Offline", "bad", "The worker does not answer. These figures are the last that it gave.");
+  else
+    showState(
+      "Offline",
+      "bad",
+      "The worker does not answer. These figures are the last that it gave.",
+    );
 }
 
 function showState(text, tone, notice) {
@@ -56,7 +61,9 @@ function showUniverses({ universes, universe }) {
   const select = byId("universe");
   select.hidden = universes.length < 2;
   Object.assign(byId("title"), { textContent: universe ?? "", hidden: !select.hidden });
-  if (JSON.stringify([...select.options].map((option) => option.value)) !== JSON.stringify(universes)) {
+  if (
+    JSON.stringify([...select.options].map((option) => option.value)) !== JSON.stringify(universes)
+  ) {
     select.replaceChildren(...universes.map((value) => element("option", { value }, value)));
   }
   if (document.activeElement !== select) select.value = universe;
@@ -76,11 +83,13 @@ function pipelineTile(health) {
   const tile = (value, note, tone) => ["Pipeline", value, note, tone];
   if (health.trouble) return tile("Stopped", health.trouble.split(":")[0], "bad");
   const patience = 2 * health.bar_length + 60;
-  if (health.output_wait > patience) return tile("Stalled", `no bar for ${duration(health.output_wait)}`, "bad");
+  if (health.output_wait > patience)
+    return tile("Stalled", `no bar for ${duration(health.output_wait)}`, "bad");
   const unread = `${counted(health.lag ?? 0, "message")} unread`;
   if (health.lag > 0 && health.last_latency > BEHIND_AFTER) return tile("Behind", unread, "warn");
   if (!health.ticks) return tile("Waiting", "no ticks yet", "");
-  if (health.silence > patience) return tile("Quiet", `no ticks for ${duration(health.silence)}`, "warn");
+  if (health.silence > patience)
+    return tile("Quiet", `no ticks for ${duration(health.silence)}`, "warn");
   return tile("Keeping up", unread, "good");
 }
 

@@ -2,11 +2,36 @@
 "use strict";
 
 const GAUGES = [
-  ["angle_to_half_life", "Turn of the factors", (x) => `${number((x * 180) / Math.PI, 1)}°`, "Mean principal angle to the factors of a half-life ago"],
-  ["absorption_ratio", "Absorption ratio", percent, "Share of the variance in the first five components"],
-  ["leftover_factor", "Leftover factor", (x) => `${number(x, 2)}×`, "Strongest common factor in the residuals, against chance"],
-  ["hotelling_t2", "Factor energy (T²)", (x) => `${number(x, 2)}×`, "How much the factors move, against their usual"],
-  ["residual_energy", "Residual energy", (x) => `${number(x, 2)}×`, "How much the residuals move, against their usual"],
+  [
+    "angle_to_half_life",
+    "Turn of the factors",
+    (x) => `${number((x * 180) / Math.PI, 1)}°`,
+    "Mean principal angle to the factors of a half-life ago",
+  ],
+  [
+    "absorption_ratio",
+    "Absorption ratio",
+    percent,
+    "Share of the variance in the first five components",
+  ],
+  [
+    "leftover_factor",
+    "Leftover factor",
+    (x) => `${number(x, 2)}×`,
+    "Strongest common factor in the residuals, against chance",
+  ],
+  [
+    "hotelling_t2",
+    "Factor energy (T²)",
+    (x) => `${number(x, 2)}×`,
+    "How much the factors move, against their usual",
+  ],
+  [
+    "residual_energy",
+    "Residual energy",
+    (x) => `${number(x, 2)}×`,
+    "How much the residuals move, against their usual",
+  ],
 ];
 let listedSymbols = "";
 
@@ -31,30 +56,45 @@ function drawPage(data) {
 
 function showMapNotes({ correlation, model, symbols }) {
   const shown = correlation?.symbols.length;
-  const which = shown < symbols.length ? `${shown} of ${number(symbols.length)} symbols` : "All symbols";
+  const which =
+    shown < symbols.length ? `${shown} of ${number(symbols.length)} symbols` : "All symbols";
   byId("before-note").textContent = correlation
     ? `${which}, last ${number(correlation.rows * model.bars_per_row)} bars`
     : "Before the filter";
-  byId("after-note").textContent = correlation ? "The same, with the factors removed" : "After the filter";
+  byId("after-note").textContent = correlation
+    ? "The same, with the factors removed"
+    : "After the filter";
 }
 
 function gaugeOf(refits, name, label, format, title) {
   const values = refits[name].filter((_, place) => refits.residual_share[place]);
   const [low, high] = [Math.min(...values), Math.max(...values)];
-  const points = values.map((y, x) => `${x / (values.length - 1 || 1)},${(high - y) / (high - low || 1)}`);
-  const [svg, polyline] = ["svg", "polyline"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const points = values.map(
+    (y, x) => `${x / (values.length - 1 || 1)},${(high - y) / (high - low || 1)}`,
+  );
+  const [svg, polyline] = ["svg", "polyline"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag),
+  );
   svg.setAttribute("viewBox", "0 0 1 1");
   svg.setAttribute("preserveAspectRatio", "none");
   polyline.setAttribute("points", points.join(" "));
   svg.append(polyline);
   const latest = values.length ? format(last(values)) : NOTHING;
-  return element("div", { className: "gauge", title }, element("span", {}, label), element("b", {}, latest), svg);
+  return element(
+    "div",
+    { className: "gauge", title },
+    element("span", {}, label),
+    element("b", {}, latest),
+    svg,
+  );
 }
 
 /** The first four tiles, followed by `more`. A tile is [label, value, note, tone]. */
 function showTiles({ model, correlation, k_changes }, ...more) {
   const capped = model?.at_ceiling;
-  const kNote = capped ? "at its ceiling: there may be more" : `${counted(k_changes, "change")} so far`;
+  const kNote = capped
+    ? "at its ceiling: there may be more"
+    : `after ${counted(k_changes, "change")}`;
   const sizes = correlation && ["before", "after"].map((id) => number(correlation[id].mean, 2));
   const tiles = [
     ["Factors removed (k)", number(model?.k), model ? kNote : "warming up", capped ? "warn" : ""],
@@ -69,7 +109,13 @@ function showTiles({ model, correlation, k_changes }, ...more) {
   ];
   byId("tiles").replaceChildren(
     ...tiles.map(([label, value, note, tone = ""]) =>
-      element("div", { className: `tile ${tone}` }, element("span", {}, label), element("b", {}, value), element("small", {}, note)),
+      element(
+        "div",
+        { className: `tile ${tone}` },
+        element("span", {}, label),
+        element("b", {}, value),
+        element("small", {}, note),
+      ),
     ),
   );
 }
@@ -87,10 +133,19 @@ function showMoves({ moves, daily }, note, when, choose) {
   byId("moves").replaceChildren(
     ...moves.map(({ symbol, outlier, ms, ret, residual, zscore }) => {
       // The live table is replaced every second, which would swallow some clicks.
-      const pick = (event) => (event.type === "pointerdown" || event.detail === 0) && choose(symbol);
-      const name = [element("button", { title: symbol, onpointerdown: pick, onclick: pick }, symbol)];
+      const pick = (event) =>
+        (event.type === "pointerdown" || event.detail === 0) && choose(symbol);
+      const name = [
+        element("button", { title: symbol, onpointerdown: pick, onclick: pick }, symbol),
+      ];
       if (outlier) name.push(element("small", {}, "outlier"));
-      return row(name, daily ? fullTime(ms, daily) : when(clock(ms)), basisPoints(ret), basisPoints(residual), signed(zscore, 1));
+      return row(
+        name,
+        daily ? fullTime(ms, daily) : when(clock(ms)),
+        basisPoints(ret),
+        basisPoints(residual),
+        signed(zscore, 1),
+      );
     }),
   );
 }
@@ -109,7 +164,9 @@ function showPath(data, path) {
 
 function offerSymbols(symbols, choose) {
   const box = byId("symbol");
-  const typed = () => symbols.find((symbol) => symbol === box.value) ?? symbols.find((symbol) => symbol.toLowerCase() === box.value.trim().toLowerCase());
+  const typed = () =>
+    symbols.find((symbol) => symbol === box.value) ??
+    symbols.find((symbol) => symbol.toLowerCase() === box.value.trim().toLowerCase());
   box.oninput = () => typed() !== undefined && choose(typed());
   box.onblur = () => (box.value = "");
   const listed = JSON.stringify(symbols);

@@ -10,7 +10,9 @@ drawPage(report);
 showTiles(report, [
   "Drift alarms",
   number(report.alarm_count),
-  alarm < 0 ? `in ${counted(report.bars, "bar")}` : `last ${fullTime(report.refits.ms[alarm], report.daily)}`,
+  alarm < 0
+    ? `in ${counted(report.bars, "bar")}`
+    : `last ${fullTime(report.refits.ms[alarm], report.daily)}`,
 ]);
 showMoves(report, "In the whole replay", ({ day, time }) => `${day} ${time}`, choose);
 showPath(report, report.paths[0]);
