@@ -53,6 +53,14 @@ def test_sparse_trading_and_late_listings_drop_no_symbol_and_add_no_factor(as_ti
     assert not any("seldom" in note for note in result.notes)
 
 
+def test_a_small_early_universe_does_not_hold_k_down():
+    returns = market(40, 8, 3000)
+    returns[:1500, 8:] = np.nan
+    result = select_k(returns)
+    assert result.k == 8
+    assert "universe was much smaller" in " ".join(result.notes)
+
+
 def test_bad_prints_barely_move_any_curve():
     clean = market()
     dirty = clean.copy()

@@ -13,7 +13,7 @@ import polars as pl
 from ipca_stream.arrays import Flags, Floats
 from ipca_stream.compiled import one_blas_thread
 from ipca_stream.errors import InputError
-from ipca_stream.model.choice import choose_k
+from ipca_stream.model.choice import RESTART_GROWTH, choose_k
 from ipca_stream.model.curves import in_sample_r2, observed_errors, squared_errors
 from ipca_stream.model.factors import Refit
 from ipca_stream.model.filter import ResidualFilter
@@ -62,7 +62,7 @@ def select(returns: Floats, settings: Settings) -> Selection:
     if settings.scale == "none":
         returns = _without_gaps(returns, notes)
     stream = _Stream(returns, settings)
-    errors = stream.heldout_errors()
+    errors = stream.heldout_errors(notes)
     ceiling = errors.shape[1] - 1
     rows, observed = stream.learned_rows(notes)
     with one_blas_thread:
@@ -93,42 +93,53 @@ class _Stream:
     def __init__(self, returns: Floats, settings: Settings) -> None:
         count, self._symbols = returns.shape
         self._errors: list[Floats] = []
-        self._training = int(TRAINING_SHARE * count)
+        self._sizes: list[int] = []
+        training = int(TRAINING_SHARE * count)
         # Short data gets a shorter schedule, so that most of it is still scored.
         settings = replace(
             settings,
             k=None,
-            warm_up=min(settings.warm_up, self._training),
-            refit_every=min(settings.refit_every, self._training // 4),
-            min_observations=min(settings.min_observations, self._training // 2),
+            warm_up=min(settings.warm_up, training),
+            refit_every=min(settings.refit_every, training // 4),
+            min_observations=min(settings.min_observations, training // 2),
         )
-        self._scored = (count - self._training) // settings.refit_every
+        self._scored = (count - training) // settings.refit_every
         kept = max(1, MOST_CELLS // (settings.refit_every * self._symbols))
         self._refits: deque[Refit] = deque(maxlen=kept)
         model, step = ResidualFilter(settings), max(1, CELLS_A_CALL // self._symbols)
         model.on_refit = self._observe
         for start in range(0, count, step):
             model.update(returns[start : start + step])
+        # A much smaller universe holds fewer factors, and its errors at a large k would swamp
+        # the rest. The upper quartile is the size of the full one, and leaves enough to score.
+        self._least = np.quantile(self._sizes or 0, 0.75, method="lower") / RESTART_GROWTH
 
     def _observe(self, refit: Refit) -> None:
         if refit.previous is not None:
             self._errors.append(refit.errors)
+            self._sizes.append(len(refit.previous.symbols))
             self._refits.append(refit)
 
-    def heldout_errors(self) -> Floats:
+    def heldout_errors(self, notes: list[str]) -> Floats:
         """(blocks, k). A model with fewer components than k uses all that it has."""
-        blocks = [errors for errors in self._errors[-self._scored :] if len(errors) > 1]
+        scored = list(zip(self._errors, self._sizes, strict=True))[-self._scored :]
+        blocks = [errors for errors, size in scored if size > self._least and len(errors) > 1]
         if len(blocks) < 2 or not any(errors[0] for errors in blocks):
             raise InputError("choosing k takes at least two symbols whose prices keep changing")
+        if small := sum(size <= self._least for size in self._sizes):
+            share = f"{small / len(self._sizes):.0%} of the rows"
+            notes.append(f"The curves leave out {share}, when the universe was much smaller.")
         ks = np.arange(max(map(len, blocks)))
         return np.array([errors.take(ks, mode="clip") for errors in blocks])
 
     def learned_rows(self, notes: list[str]) -> tuple[Floats, Flags]:
         """The rows over their scales, and where they hold an ordinary trade."""
-        size = len(self._refits[0].rows)
-        rows = np.zeros((len(self._refits) * size, self._symbols))
+        full = [refit for refit in self._refits if refit.rows.shape[1] > self._least]
+        refits = full or self._refits
+        size = len(refits[0].rows)
+        rows = np.zeros((len(refits) * size, self._symbols))
         observed = np.zeros(rows.shape, bool)
-        for place, refit in enumerate(self._refits):
+        for place, refit in enumerate(refits):
             assert refit.previous is not None
             symbols = np.array(refit.previous.symbols, dtype=int)
             block = slice(place * size, (place + 1) * size)
@@ -140,7 +151,7 @@ class _Stream:
             )
         used = ((rows != 0) & observed).any(axis=0)
         if not used.all():
-            notes.append(f"Symbols that moved too seldom to join the model: {np.sum(~used):,}.")
+            notes.append(f"Symbols that moved too seldom to count: {np.sum(~used):,}.")
         cells = np.ix_(observed.any(axis=1), used)
         return rows[cells], observed[cells]
 
