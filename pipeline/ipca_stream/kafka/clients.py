@@ -1,5 +1,6 @@
 """How every Kafka client is made, and how its troubles become errors."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -18,11 +19,12 @@ LARGEST_MESSAGE = 32 << 20  # a model event of 10,000 symbols takes 7 MB at k = 
 _ENVIRONMENT = "IPCA_STREAM_KAFKA_"
 _DEFAULTS = {
     "client.id": "ipca-stream",
-    "log_level": 0,  # librdkafka's own lines bypass our log; `debug` brings them back
     "allow.auto.create.topics": False,
     "reconnect.backoff.max.ms": 1000,
     "socket.keepalive.enable": True,
 }
+# librdkafka would write a line for every reconnection, and in a format of its own.
+_FATAL_ONLY = {"log_level": 0, "logger": logging.getLogger(__name__)}
 # Delivery rests on these, so each client sets its own.
 _RESERVED = {
     *("acks", "request.required.acks", "enable.idempotence", "transactional.id"),
@@ -56,9 +58,9 @@ def make(
             f"kafka: remove {', '.join(reserved)}, which ipca-stream sets itself"
             " (the address and the group are --brokers and --group)"
         )
-    verbose = {"log_level": 7} if "debug" in given else {}
+    logs = {} if "debug" in given else _FATAL_ONLY
     try:
-        return kind({**_DEFAULTS, **verbose, **own, **given, "bootstrap.servers": settings.brokers})
+        return kind({**_DEFAULTS, **logs, **own, **given, "bootstrap.servers": settings.brokers})
     except (KafkaException, TypeError, ValueError) as error:
         raise SettingsError(f"kafka: {explain(error)}") from None
 
