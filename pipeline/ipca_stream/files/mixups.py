@@ -24,10 +24,10 @@ _WIDE_REMEDY = (
 
 
 def lookalikes(symbols: Iterable[str]) -> list[str]:
-    """A note, if some differ only in case, width or padding. They stay apart: BCpC is not BCPC."""
+    """A note, if some differ as a slip of typing would. They stay apart, since BCpC is not BCPC."""
     alike = defaultdict(list)
     for symbol in sorted(symbols):
-        alike[unicodedata.normalize("NFKC", symbol).strip().casefold()].append(symbol)
+        alike[unicodedata.normalize("NFKC", symbol).strip().rstrip(".").casefold()].append(symbol)
     groups = [
         " and ".join(map(quoted, group)) for name, group in alike.items() if name and group[1:]
     ]
