@@ -1,5 +1,6 @@
 import json
 import logging
+from contextlib import closing
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -8,6 +9,10 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from ipca_stream import FactorModel, replay
 from ipca_stream.engine import Engine
 from ipca_stream.kafka import loop
+from ipca_stream.kafka.clients import Setback
+from ipca_stream.kafka.journal import Snapshot
+from ipca_stream.kafka.ledger import Lease, Ledger
+from ipca_stream.kafka.universes import universes_of
 from tests.brokers import until
 from tests.kafka.desk import Desk, assert_same, frame_of, market, rows_of, tick
 
@@ -69,6 +74,28 @@ def test_changed_model_settings_are_refused_until_the_state_topic_is_deleted(des
     until(lambda: desk.state not in admin.list_topics(timeout=10).topics)
     with desk.worker(half_life=99) as watch:
         assert watch.wait(lambda: watch.restores)[0].origin == "nothing"
+
+
+def test_lag_monitors_see_the_offsets_under_the_workers_group(desk, journal_only):
+    group = {"group.id": f"ipca-stream.{desk.output}"}
+    with desk.worker() as watch, desk.cluster.consumer(**group) as monitor:
+        watch.wait(lambda: watch.progress)
+        desk.send([tick(1, "A", 1), b"poison"])
+        watch.wait(lambda: monitor.committed([TopicPartition(desk.input, 0)], 30)[0].offset == 2)
+
+
+def test_a_worker_of_an_old_generation_cannot_start_a_universe(desk):
+    (universe,) = universes_of(desk.settings())
+    with desk.cluster.consumer(**{"group.id": universe.group}) as member:
+        member.subscribe([desk.input])
+        until(lambda: member.poll(0.05) or member.assignment())
+        stale = member.consumer_group_metadata()
+    desk.cluster.topic(name=universe.state)
+    with closing(Ledger(universe, Lease(lambda: stale))) as ledger:
+        ledger.open()
+        with pytest.raises(Setback, match="a transaction failed"):
+            ledger.save(Snapshot(b"", [], {}))
+    assert desk.cluster.read(universe.state) == []
 
 
 def expire(desk, offset):

@@ -1,11 +1,13 @@
 """A universe's transactions. Each holds, in this order:
 
 1. residuals, model events and dead letters;
-2. a journal entry or a snapshot, in the state topic;
-3. offsets, with the lease's group metadata, so that a worker which lost its lease cannot commit.
+2. a journal entry or a snapshot, in the state topic, with the offsets reached;
+3. if there is no output to keep waiting, the group's offsets, under the lease's generation.
 
-Only the journal's offsets are ever read back. The group's are for lag monitors, but for that of the
-state topic, which points to the last snapshot and so shortens a restore.
+The transactional id alone makes this exactly once: an owner fences the last one before it reads the
+state. The generation stops a worker that has lost its lease from starting over, since every owner
+begins with a snapshot. The group's offsets are for lag monitors, but for that of the state topic,
+which points to the last snapshot and so shortens a restore.
 """
 
 import time
@@ -125,15 +127,18 @@ class Ledger:
                 if error.args[0].code() != KafkaError._STATE:
                     raise
                 break  # the transaction has already failed, and the next call says why
-        if records[0].key == b"snapshot/0":
-            producer.flush(1.0)  # to learn its offset; an older one would do, more slowly
+        if records[0].topic == state:
+            self._send_offsets(sources)
+        self._insist(producer.commit_transaction)
+
+    def _send_offsets(self, sources: Sequence[Source]) -> None:
+        self._producer.flush(1.0)  # to learn a snapshot's offset; an older one would do
         # Two universes would overwrite each other's offsets in a topic that both read.
         own = [x for x in sources if x.topic not in self._universe.shared_inputs]
         offsets = [TopicPartition(*source.place, source.offset) for source in own]
-        offsets.append(TopicPartition(state, 0, self._snapshot_offset))
+        offsets.append(TopicPartition(self._universe.state, 0, self._snapshot_offset))
         metadata = self._lease.group_metadata()
-        self._insist(partial(producer.send_offsets_to_transaction, offsets, metadata))
-        self._insist(producer.commit_transaction)
+        self._insist(partial(self._producer.send_offsets_to_transaction, offsets, metadata))
 
     def _note_snapshot(self, error: KafkaError | None, message: Message) -> None:
         if error is None:

@@ -56,7 +56,7 @@ class Loop:
         self._observer = observer
         self._topic_ids = topic_ids
         self._work = _Work()
-        self._committed_offsets = self._offsets()
+        self._group_offsets: list[int] | None = None  # None while the group's are behind
         self._committed_at = self._saved_at = self._surveyed_at = -inf
         self._warned_at: dict[str, float] = {}
         self._unsaved = False
@@ -108,11 +108,12 @@ class Loop:
     def _commit(self) -> None:
         work, offsets = self._work, self._offsets()
         self._committed_at = began = time.monotonic()
-        if not work.steps and offsets == self._committed_offsets:
+        if not work.steps and offsets == self._group_offsets:
             return
         entry = Entry(work.steps, offsets, self._processor.checksum())
         self._books.commit(work.records, entry, self._processor.sources)
-        self._work, self._committed_offsets, self._unsaved = _Work(), offsets, True
+        self._work, self._unsaved = _Work(), True
+        self._group_offsets = None if work.records else offsets
         self._committed_at, now = time.monotonic(), time.time()
         ticks = {name: n for name, n in zip(OUTCOMES, work.ticks.tolist(), strict=True) if n}
         latencies = [max(now - sent_at, 0.0) for sent_at in work.released_at]
@@ -125,7 +126,7 @@ class Loop:
         """Call it with nothing uncommitted."""
         began, processor = time.thread_time(), self._processor
         self._books.save(Snapshot(processor.engine.to_bytes(), processor.sources, self._topic_ids))
-        self._committed_offsets, self._unsaved = self._offsets(), False
+        self._group_offsets, self._unsaved = self._offsets(), False
         self._saved_at, worked = time.monotonic(), time.thread_time()
         self._save_after_work = worked + max(_SNAPSHOT_AFTER_WORK, 10 * (worked - began))
         self._advise()
