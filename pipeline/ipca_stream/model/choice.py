@@ -6,12 +6,14 @@ from ipca_stream.arrays import Floats
 from ipca_stream.state import Saved
 
 RESTART_GROWTH = 1.2
+RISING_SHARE = 0.1  # of the margin: a factor left in costs more than noise taken out
 
 
 def choose_k(curve: Floats, current: int, margin: float) -> int:
     """The peak of the curve, if it beats the current k by more than the margin."""
     best, current = int(curve.argmax()), min(current, len(curve) - 1)
-    return best if curve[best] - curve[current] > margin else current
+    needed = margin * RISING_SHARE if best > current else margin
+    return best if curve[best] - curve[current] > needed else current
 
 
 class HeldOutScores:

@@ -12,7 +12,13 @@ from ipca_stream.model.covariance import update_factor
 from ipca_stream.model.factors import FactorModel, Symbol
 from ipca_stream.model.history import REMEMBERED_MOVES, digest, new_history
 from ipca_stream.model.regression import Regression, orthonormalise
-from ipca_stream.model.scales import Rescaling, find_own_shares, new_scales, rescale
+from ipca_stream.model.scales import (
+    SYMBOLS_A_COMPONENT,
+    Rescaling,
+    find_own_shares,
+    new_scales,
+    rescale,
+)
 from ipca_stream.model.scoring import block_errors
 from ipca_stream.records import refilled, refilled_array, restored
 from ipca_stream.settings.model import ModelSettings
@@ -45,8 +51,8 @@ class Learner:
         )
 
         errors = block_errors(block, weights, basis, self.vectors, self._ridge(len(self.vectors)))
-        # A young model overfits sooner than it will later, so its scores count for less.
-        self.scores.add(errors, self._decay, self.total_weight)
+        # Scores lag the model, so they fade twice as fast, and a young model's count for little.
+        self.scores.add(errors, self._decay**2, self.total_weight**2)
         self.total_weight = self._decay * self.total_weight + float(weights.sum())
 
         members = self._learn(block.returns, weights, silent, fit)
@@ -85,8 +91,8 @@ class Learner:
             lengths = np.zeros(len(self.vectors))
             orthonormalise(self.vectors, to.boost, lengths, fit)
             self.eigenvalues[: len(lengths)] *= lengths**2
-        depth, spare = min(settings.k_max, members // 2), np.empty((2, len(silent)))
-        vectors = self.vectors[:depth]
+        vectors = self.vectors[: max(self.k, members // SYMBOLS_A_COMPONENT)]
+        spare = np.empty((2, len(silent)))
         self.noise = find_own_shares(vectors, self.eigenvalues, to.variance, self.scales, spare)
         return members
 

@@ -1,8 +1,7 @@
 """What each symbol is divided by before the eigendecomposition, and what follows from it.
 
-The scale is the volatility that the other symbols cannot predict: the leave-one-out residual.
-Symbols that move together then weigh more, and small sectors stand out from the noise. It is
-taken over all the components up to the ceiling, so that it does not depend on k.
+The scale is the symbol's own volatility: what the components leave of it, corrected for the part
+that it plays in them. Symbols that move together then weigh more, and small sectors stand out.
 """
 
 from math import sqrt
@@ -16,13 +15,19 @@ from ipca_stream.model.block import SMALLEST_MOVE
 from ipca_stream.model.history import STRAIN_LIMIT, History
 
 LEAST_OWN_SHARE = 0.1  # or a pair of twins would outweigh the market
+# A smaller scale raises a symbol's leverage, which raises its scale: full steps would oscillate.
+PACE = 0.2
+# 1 is factor analysis, where a symbol can run away with a component; 2 is the leave-one-out
+# error, which hides pairs. Between them the held-out R² of real markets is highest.
+LEVERAGE_POWER = 1.25
+SYMBOLS_A_COMPONENT = 12  # own shares look past k, but only as far as the symbols can support
 
 
 class Scales(NamedTuple):
     member: Flags
     scale: Floats
     volatility: Floats  # of one learning row
-    own_share: Floats  # of the variance, that the others cannot predict
+    own_share: Floats  # of the variance, that the components leave
 
 
 def new_scales(symbols: int) -> Scales:
@@ -57,8 +62,9 @@ def rescale(
             history.damped_rows[i] = history.damped_squares[i] = 0.0
         rows, before = history.damped_rows[i], scales.scale[i]
         volatility = max(sqrt(history.squares[i] / history.rows[i]), SMALLEST_MOVE) if rows else 1.0
-        own_share = scales.own_share[i] if scales.member[i] else usual_share
-        scale = volatility * sqrt(own_share) if by_volatility else 1.0
+        if not (scales.member[i] and stays):
+            scales.own_share[i] = usual_share
+        scale = volatility * sqrt(scales.own_share[i]) if by_volatility else 1.0
         member = rows > 0 and history.moves[i] >= min_moves
         scales.member[i], scales.scale[i], scales.volatility[i] = member, scale, volatility
         out.factor[i], out.rows[i] = stays * before / scale, stays / scale
@@ -80,10 +86,10 @@ def find_own_shares(
     noise = members = 0.0
     for i in range(len(variance)):
         if scales.member[i]:
-            # A symbol that is a component by itself is predicted by nobody.
             own = max(left[i], 0.01 * variance[i])
-            share = own / (max(freedom[i], 0.05) ** 2 * variance[i])
-            scales.own_share[i] = max(share, LEAST_OWN_SHARE) if share < 1 else 1.0
+            share = own / (max(freedom[i], 0.05) ** LEVERAGE_POWER * variance[i])
+            share = max(share, LEAST_OWN_SHARE) if share < 1 else 1.0
+            scales.own_share[i] += PACE * (share - scales.own_share[i])
             noise += own
             members += 1
     return noise / max(members - len(vectors), 1)

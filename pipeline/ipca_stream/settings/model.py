@@ -12,7 +12,7 @@ LARGEST_RETURN = 1e4
 class ModelSettings:
     k: int | None = setting(None, "Remove this many factors. Unset, the held-out R² picks k.")
     k_max: int = setting(32, "The largest k to try; never more than half of the symbols.")
-    k_margin: float = setting(0.001, "The gain in held-out R² that it takes to move k.")
+    k_margin: float = setting(0.001, "The gain in held-out R² that lowers k; a tenth raises it.")
     scale: Literal["volatility", "none"] = setting(
         "volatility", "Divide each symbol by its volatility first, or use raw covariance."
     )
