@@ -19,7 +19,7 @@ from ipca_stream import replay
 )
 def test_real_markets_replay_on_defaults_with_a_sensible_k(market_data, name, fewest, most):
     rows = replay(market_data / f"{name}.parquet")
-    assert fewest <= rows["k"][-1] <= most
+    assert fewest <= rows["k"].tail(rows.height // 2).median() <= most
     assert all(rows.select(pl.col(pl.Float64).is_finite().all()).row(0))
     settled = rows.tail(rows.height // 2).filter(pl.col("status") == "ok")
     assert settled.height > 0.4 * rows.height

@@ -101,7 +101,7 @@ def test_a_bad_print_harms_no_other_symbol_even_in_the_warm_up(bar):
     returns[bar : bar + 2, 7] += [2.3, -2.3]
     result = ResidualFilter().update(returns)
     moved = np.delete((result.residual - clean) / residual.std(axis=0), 7, axis=1)
-    assert np.sqrt(np.mean(moved[300:] ** 2)) < 0.1
+    assert np.sqrt(np.mean(moved[300:] ** 2)) < 0.02
     assert (result.status[bar, 7] == Status.OUTLIER) == (bar > 128)
     assert np.std(result.zscore[1000:, 7]) == pytest.approx(1, abs=0.2)
 
@@ -192,6 +192,15 @@ def test_components_keep_their_signs_and_the_market_points_up():
     stream.update(sample()[0])
     assert len(refits) == 43
     assert all(refit.model.vectors.mean() > 0.1 for refit in refits)
+
+
+@pytest.mark.parametrize("symbols", [20, 60])
+def test_hedges_barely_move_between_refits_in_a_steady_market(symbols):
+    stream, refits = ResidualFilter(), []
+    stream.on_refit = refits.append
+    stream.update(sample(symbols, 2, 2000)[0])
+    hedges = [list(refit.model.hedge_weights(0).values()) for refit in refits[30:]]
+    assert np.linalg.norm(np.diff(hedges, axis=0), axis=1).mean() < 0.01
 
 
 def test_transform_previews_the_next_row_and_changes_nothing():

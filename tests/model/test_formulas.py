@@ -130,9 +130,9 @@ def test_the_lower_median_is_the_middle_of_the_sorted_values(values):
     )
 
 
-def test_k_moves_only_for_a_gain_past_the_margin():
-    curve = np.array([0, 0.3, 0.3005, 0.29])
-    assert [choose_k(curve, k, 0.001) for k in (0, 1, 2, 3, 9)] == [2, 1, 2, 2, 2]
+def test_k_falls_for_a_gain_past_the_margin_and_rises_for_a_tenth_of_it():
+    curve = np.array([0, 0.2995, 0.29995, 0.3, 0.2995, 0.29])
+    assert [choose_k(curve, k, 0.001) for k in (0, 1, 2, 3, 4, 5, 9)] == [3, 3, 2, 3, 4, 3, 3]
 
 
 @pytest.mark.parametrize("missing", [1, 5, 25])
