@@ -25,6 +25,7 @@ def precompile() -> None:
         ResidualFilter().update(np.zeros(2))
         if not _stream.filter_bars.stats.cache_misses:
             second.kill()
+        Engine(Settings(), events=True)  # loads river, while there is time to spare
 
 
 if __name__ == "__main__":

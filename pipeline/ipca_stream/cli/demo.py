@@ -17,7 +17,7 @@ from ipca_stream.settings.monitor import MonitorSettings
 if TYPE_CHECKING:
     from ipca_stream.monitor.figures import Json
 
-_LINE_EVERY = 2.0  # seconds
+_FIRST_LOOK, _LINE_EVERY = 0.1, 2.0  # seconds
 _HEADER = """
                     factors                 mean correlation
 seconds     ticks   planted  found     R²   returns  residuals"""
@@ -42,13 +42,14 @@ def demo(
         )
         _open_browser(running.monitor.url)
         typer.echo(_HEADER)
-        narrator, view, pause = _Narrator(running.market.factors), running.monitor.view, 0.7
+        narrator, view, pause = _Narrator(running.market.factors), running.monitor.view, _FIRST_LOOK
         end = running.seconds + (seconds or inf)
         while not stop.is_set() and (left := end - running.seconds) > 0:
             running.wait(min(pause, left))
-            if left > pause and not stop.is_set():
-                narrator.tell(running.seconds, running.market.factors, view.data())
-            pause = _LINE_EVERY
+            data = view.data()
+            if data.get("correlation") and left > pause and not stop.is_set():
+                narrator.tell(running.seconds, running.market.factors, data)
+                pause = _LINE_EVERY
     typer.echo(_summary(view.data(), running.market.factors))
 
 
@@ -57,8 +58,6 @@ class _Narrator:
         self._planted, self._alarms = planted, 0
 
     def tell(self, seconds: float, planted: int, data: "Json") -> None:
-        if data["universe"] is None:
-            return
         if planted != self._planted:
             typer.secho(
                 f"  {planted} new factors. k will cover the old ones too, until they fade.",
@@ -68,19 +67,17 @@ class _Narrator:
             typer.secho("  Drift alarm: the model no longer fits the market.", fg="red")
         self._planted, self._alarms = planted, data["alarm_count"]
         model, maps = data["model"], data["correlation"]
-        line = f"{seconds:7.0f} {data['health']['ticks']:9,} {planted:9}"
-        if model is None:
-            line += "  warming up"
-        else:
-            line += typer.style(f"{model['k']:7}", fg="green" if model["k"] == planted else None)
-            line += f"{model['heldout'][model['k']]:7.2f}"
-        if maps:
-            line += f"{maps['before']['mean']:10.2f}{maps['after']['mean']:11.2f}"
-        typer.echo(line)
+        k = model["k"]
+        typer.echo(
+            f"{seconds:7.0f} {data['health']['ticks']:9,} {planted:9}"
+            + typer.style(f"{k:7}", fg="green" if k == planted else None)
+            + f"{model['heldout'][k]:7.2f}"
+            + f"{maps['before']['mean']:10.2f}{maps['after']['mean']:11.2f}"
+        )
 
 
 def _summary(data: "Json", planted: int) -> str:
-    if not (data["universe"] and data["correlation"]):
+    if not data.get("correlation"):
         return "\nStopped before the first residuals; they take about four seconds of ticks."
     health, maps = data["health"], data["correlation"]
     return (
