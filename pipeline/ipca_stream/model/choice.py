@@ -6,6 +6,7 @@ from ipca_stream.arrays import Floats
 from ipca_stream.state import Saved
 
 RESTART_GROWTH = 1.2
+WORST = 2.0  # times the error of k = 0
 RISING_SHARE = 0.1  # of the margin: a factor left in costs more than noise taken out
 
 
@@ -24,7 +25,8 @@ class HeldOutScores:
         self.symbols = 0  # when the scores began
 
     def add(self, errors: Floats, decay: float, weight: float) -> None:
-        self.errors = decay * self.errors + weight * errors
+        # One symbol with a leverage near 1 must not rule out a k for months.
+        self.errors = decay * self.errors + weight * np.minimum(errors, WORST * errors[0, 0])
 
     def follow(self, symbols: int, ceiling: int) -> None:
         """Fits the scores to the universe. Those of a much smaller one would hold k down."""
