@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ipca_stream import ResidualFilter
 from ipca_stream.market.simulator import SimulatedMarket
-from ipca_stream.model.choice import choose_k
+from ipca_stream.model.choice import HeldOutScores, choose_k
 from ipca_stream.model.covariance import update_factor
 from ipca_stream.model.curves import in_sample_r2, observed_errors, squared_errors
 from ipca_stream.model.outliers import lower_median
@@ -147,3 +147,11 @@ def test_a_row_with_gaps_is_a_ridge_fit_to_the_symbols_that_traded(missing):
     factors = np.linalg.solve(vectors.T @ vectors + ridge, vectors.T @ (row[missing:] / scale))
     found = stream.update(row).systematic[missing:]
     np.testing.assert_allclose(found, scale * (vectors @ factors), rtol=1e-9)
+
+
+def test_one_wild_block_does_not_rule_out_a_k():
+    scores = HeldOutScores()
+    scores.follow(10, 1)
+    for error in [1e12, *[0.5] * 9]:
+        scores.add(np.array([[1, 0.4], [1, error]]), decay=1, weight=1)
+    assert scores.r_squared()[1, 1] == pytest.approx(0.35)
