@@ -3,7 +3,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from threading import Event
 
 from ipca_stream import Settings
@@ -30,8 +29,7 @@ def test_the_demo_finds_the_factors_removes_the_correlation_and_ends_on_ctrl_c()
 
 
 def test_the_demos_market_changes_the_alarm_fires_and_k_moves():
-    minute_ago = time.time_ns() - 60 * 10**9
-    with Demo(Settings(port=0), 0, minute_ago, Event()) as demo:
+    with Demo(Settings(port=0), 0, Event(), head_start=60) as demo:
         until(lambda: live(demo.monitor.url).get("bars", 0) >= 3000)
         data = live(demo.monitor.url)
     refits = data["refits"]
@@ -48,6 +46,6 @@ def test_the_demo_takes_another_port_when_the_default_is_busy(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         monkeypatch.setattr(Settings, "port", port)
-        with Demo(Settings(port=port), 0, time.time_ns(), Event()) as demo:
+        with Demo(Settings(port=port), 0, Event()) as demo:
             assert not demo.monitor.url.endswith(f":{port}")
             assert get(demo.monitor.url)[0] == 200

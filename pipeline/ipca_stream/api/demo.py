@@ -39,21 +39,23 @@ _SETTINGS = {
 class Demo(ExitStack):
     """Runs from the start of a `with` block to its end, or until `stop` is set.
 
-    The market ticks from `opened` (epoch ns), so the time spent on loading is not lost.
+    The market opens `head_start` seconds in the past, so that nobody waits for the warm-up.
     """
 
-    def __init__(self, settings: Settings, seed: int, opened: int, stop: Event) -> None:
+    def __init__(self, settings: Settings, seed: int, stop: Event, head_start: int = 5) -> None:
         super().__init__()
         self._settings = Settings(host=settings.host, port=settings.port).updated(_SETTINGS)
-        self._stop = stop
-        start = opened // _BAR * _BAR
-        self.market = SimulatedMarket(SYMBOLS, FACTORS[0], seed=seed, start=start, bar=_BAR)
+        self._seed, self._stop, self._head_start = seed, stop, head_start
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self.monitor = _monitor(stack, self._settings)
             precompile()
             stack.enter_context(warmed_up())
+            start = time.time_ns() // _BAR * _BAR - self._head_start * SECOND
+            self.market = SimulatedMarket(
+                SYMBOLS, FACTORS[0], seed=self._seed, start=start, bar=_BAR
+            )
             settings = self._settings.updated({"brokers": stack.enter_context(mock_cluster())})
             pool = stack.enter_context(ThreadPoolExecutor(2))
             stack.callback(self._stop.set)

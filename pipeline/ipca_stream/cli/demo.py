@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from math import inf
 from threading import Thread
 from typing import TYPE_CHECKING, Annotated
@@ -30,11 +29,11 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Picks the simulated market.")] = 0,
 ) -> None:
     """Filter a simulated market through an in-process broker, with the live page."""
-    stop, opened = stop_on_signals(), time.time_ns()
+    stop = stop_on_signals()
     typer.echo("Starting. The first run also compiles the model, which takes some seconds.")
     from ipca_stream.api.demo import FIRST_CHANGE, SYMBOLS, Demo
 
-    with Demo(settings, seed, opened, stop) as running:
+    with Demo(settings, seed, stop) as running:
         typer.echo(
             f"{SYMBOLS} simulated stocks tick through Kafka's protocol into the filter, which is"
             f"\nnot told how many factors move them. After {FIRST_CHANGE} s those factors change."
@@ -78,7 +77,7 @@ class _Narrator:
 
 def _summary(data: "Json", planted: int) -> str:
     if not data.get("correlation"):
-        return "\nStopped before the first residuals; they take about four seconds of ticks."
+        return "\nStopped before the first residuals."
     health, maps = data["health"], data["correlation"]
     return (
         f"\n{health['ticks']:,} ticks ({health['late']:,} late, {health['rejected']:,} rejected)"
