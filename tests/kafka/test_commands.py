@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -46,17 +47,14 @@ def test_real_ticks_on_six_partitions_equal_a_replay(broker, market_data):
         done = command("publish", file, *where, "--partitions=6", "--speed=max")
         assert done.returncode == 0, done.stderr
         process = desk.process(bar="1s")
-        until(
-            lambda: (
-                f'ipca_consumer_lag_messages{{universe="{desk.input}"}} 0.0'
-                in process.get("/metrics")[1]
-            ),
-            240,
-        )
+
+        def shows(metric, value):
+            time.sleep(1)  # or the scrapes would take more time than the ticks
+            return f'{metric}{{universe="{desk.input}"}} {value}.0' in process.get("/metrics")[1]
+
+        until(lambda: shows("ipca_consumer_lag_messages", 0), 240)
         expected = desk.check(file, bar="1s")
-        assert (
-            f'ipca_k{{universe="{desk.input}"}} {expected["k"][-1]}.0' in process.get("/metrics")[1]
-        )
+        assert shows("ipca_k", expected["k"][-1])
 
 
 def test_a_broker_that_does_not_answer_gets_one_line(tmp_path):
@@ -111,7 +109,7 @@ def test_a_login_with_the_documented_rights_works_and_its_password_stays_secret(
     login = SASL | {"sasl.username": "desk", "sasl.password": PASSWORD}
     read, write = AclOperation.READ, AclOperation.WRITE
     with Desk(secured) as desk:
-        desk.publish(ticks := market().ticks(30))
+        desk.publish(ticks := market().ticks(140))
         grant(desk, ResourceType.TOPIC, desk.input, read)
         grant(desk, ResourceType.TOPIC, desk.output, read, write)
         grant(desk, ResourceType.GROUP, f"ipca-stream.{desk.output}", read)

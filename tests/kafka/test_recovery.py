@@ -198,7 +198,7 @@ def test_an_output_topic_with_too_small_a_limit_is_named(desk):
 
 
 def test_one_failing_universe_does_not_stop_another(desk):
-    ticks = market().ticks(30)
+    ticks = market().ticks(140)
     with desk.worker(universes={"sound": {}, "typo": {"input_topic": "nowhere"}}) as watch:
         watch.wait(lambda: watch.failures)
         desk.publish(ticks)
