@@ -33,10 +33,11 @@ def replay(
     """
     settings = (settings or Settings()).updated(overrides)
     reader = sources if isinstance(sources, TickReader) else read_ticks(sources, settings)
-    batches = reader.batches()
+    settings = replace(settings, bar=settings.bar or reader.settings.bar)
+    batches = reader.batches(settings)
     from ipca_stream.engine import Engine
 
-    engine = Engine(replace(settings, bar=settings.bar or reader.settings.bar))
+    engine = Engine(settings)
     tables = [residual_table(output.bars) for output in outputs(engine, batches)]
     require_sound_ticks(engine, reader)
     if reader is not sources:  # a caller with its own reader has the notes
