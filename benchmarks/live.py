@@ -105,7 +105,7 @@ def quix(desk: Desk, count: int) -> float:
         venv.create(python.parents[1], with_pip=True)
     subprocess.run([python, "-m", "pip", "install", "-q", QUIX], check=True, capture_output=True)
     arguments = ["quix", desk.cluster.address, desk.input, str(count)]
-    return float(subprocess.check_output([python, "-Wignore", PEERS, *arguments], cwd=desk.folder))
+    return float(subprocess.check_output([python, PEERS, *arguments], cwd=desk.folder))
 
 
 def latency_row(brokers: Cluster, bars: int = 300) -> Row:
