@@ -33,7 +33,8 @@ def last_prices(ticks: Ticks, bar: int) -> Ticks:
     if not (in_range and ticks.value.min() > 0 and ticks.value.max() < np.inf):
         return ticks
     edges = np.searchsorted(ticks.ts, np.arange(bars.start, bars.stop + 1) * bar).tolist()
-    places = np.full((len(bars), len(ticks.names)), -1)
+    places = np.full((len(bars), len(ticks.names)), -1, np.int32)
     for row, (start, end) in zip(places, pairwise(edges), strict=True):
-        row[ticks.symbol[start:end].astype(np.intp)] = np.arange(start, end)  # the last one stays
-    return taken(ticks, np.sort(places[places >= 0]))
+        # Of the places that go to one symbol, the last stays.
+        row[ticks.symbol[start:end].astype(np.intp)] = np.arange(start, end, dtype=np.int32)
+    return taken(ticks, np.sort(places[places >= 0]).astype(np.intp))

@@ -97,7 +97,8 @@ class _Sink:
                 table.schema,
                 compression="none",
                 use_dictionary=coded,
-                write_statistics=coded,
+                write_statistics=table.column_names[:1],
+                write_batch_size=1 << 14,
                 store_schema=False,
             )
         self._parquet.write_table(table.unify_dictionaries().combine_chunks())
