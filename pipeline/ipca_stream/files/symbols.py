@@ -1,12 +1,12 @@
 """Symbols of any type, as places in a list of names."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from ipca_stream.arrays import Indices
+from ipca_stream.files.columnar import view
 from ipca_stream.files.stamps import as_series
 from ipca_stream.files.table import Cells
 
@@ -18,12 +18,9 @@ def coded_symbols(columns: Sequence[Cells], trim: bool) -> tuple[Indices, list[s
         suffix = suffix.str.strip_chars()
         joined = text.str.strip_chars() + "." + suffix
         text = joined.zip_with(suffix.fill_null("") != "", text)
-    distinct = text.drop_nulls().unique(maintain_order=True)
-    codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
-    names: list[str] = distinct.to_list()
-    return codes.to_numpy().astype(np.int32, copy=False), list(
-        map(_unwrapped, names)
-    ) if trim else names
+    coded = text.to_arrow().dictionary_encode()
+    names: list[str] = coded.dictionary.to_pylist()
+    return view(coded.indices, np.int32, -1), list(map(_unwrapped, names)) if trim else names
 
 
 def _text(cells: pl.Series) -> pl.Series:
@@ -37,4 +34,5 @@ def _text(cells: pl.Series) -> pl.Series:
 
 def _unwrapped(name: str) -> str:
     """Without padding, or the `="0005"` that keeps a spreadsheet from making a number of it."""
-    return re.sub(r'^="(.*)"$', r"\1", name.strip())
+    name = name.strip()
+    return name[2:-1] if name.startswith('="') and name.endswith('"') else name
