@@ -84,6 +84,10 @@ def test_a_much_later_date_or_another_file_settles_the_order(reader_of, monkeypa
     )
 
 
+def test_a_date_with_foreign_digits_is_a_bad_stamp(reader_of):
+    assert stamps(reader_of(stamped("5/20/2024", "5/\u06630/2024"))) == [None, at("2024-05-20")]
+
+
 def test_dates_in_both_orders_are_refused(reader_of):
     with pytest.raises(InputError, match="other way round"):
         reader_of(stamped("13/04/2025", "03/04/2025", "04/14/2025"))

@@ -195,7 +195,7 @@ def _telling_dates(text: pl.Series) -> tuple[int | None, int | None]:
 
 def _day_and_month(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     runs = text.str.strip_chars_start().str.head(6).rle().struct.unnest()
-    parts = runs["value"].str.extract_groups(r"^(\d\d?)[-/](\d\d?)[-/]").struct.unnest()
+    parts = runs["value"].str.extract_groups(r"^(?-u)(\d\d?)[-/](\d\d?)[-/]").struct.unnest()
     first, second = parts.cast(pl.Int8)[np.arange(len(runs)).repeat(runs["len"].to_numpy())]
     return first, second
 
