@@ -1,5 +1,6 @@
 """The records that the per-bar kernels share. A symbol keeps one column in all of them."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ class Timing(NamedTuple):
     opening: Flags  # (bars, symbols): returns that span a break, and first rows
 
 
+@lru_cache(maxsize=8)
 def plain_timing(symbols: int, in_session: bool = True) -> Timing:
     """One bar after another, with no breaks and no time of day."""
     one, zero = np.ones(1, np.int64), np.zeros(1, np.int64)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ipca_stream.arrays import Floats
 from ipca_stream.compiled import kernel
-from ipca_stream.model.regression import new_regression, orthonormalise
+from ipca_stream.model.regression import combine, new_regression, orthonormalise
 
 NEGLIGIBLE = 1e-13  # of the largest eigenvalue
 WELL_CONDITIONED = 1e-6
@@ -32,32 +32,47 @@ def update_factor(
     stack = np.empty((kept + len(rows), rows.shape[1]))
     _stack(factor, factor_scale, rows, root_weights, row_scale, stack)
     gram = stack @ stack.T
-    turned = _turn_components(gram, kept) if 0 < kept == rank else None
-    values, mixes = turned or np.linalg.eigh(gram)
-    rank = min(rank, int(np.count_nonzero(values > NEGLIGIBLE * values[-1])))
-    values, mixes = values[: -rank - 1 : -1], mixes.T[: -rank - 1 : -1]
+    span = np.empty((kept, len(gram)))
+    if 0 < kept == rank and _find_span(gram, span, np.empty(len(gram))):
+        orthonormalise(span, np.ones(len(gram)), np.zeros(kept), new_regression(*span.shape))
+        values, turns = np.linalg.eigh(span @ gram @ span.T)
+        mixes = turns.T @ span
+    else:
+        values, turns = np.linalg.eigh(gram)
+        mixes = turns.T
+    rank = min(rank, len(values) - int(values.searchsorted(NEGLIGIBLE * values[-1], "right")))
+    values, mixes = values[: -rank - 1 : -1], mixes[: -rank - 1 : -1]
     # Each component keeps the sign of the one before it; the first ones point up.
     leaning = mixes.diagonal() if kept else mixes @ stack.sum(axis=1)
     return (mixes * np.copysign(1.0, leaning)[:, None]) @ stack, values.copy()
 
 
-def _turn_components(gram: Floats, kept: int) -> tuple[Floats, Floats] | None:
-    """The usual case at under half the cost, or None if the new rows bring a new component.
+@kernel
+def _find_span(gram: Floats, span: Floats, explained: Floats) -> bool:
+    """Sets mixes of the stack that span the new components, unless one is entering.
 
     When nothing in the new rows far outweighs the weakest component, the components only turn a
-    little, and one power step from the old ones spans the new ones (Rayleigh–Ritz).
+    little, and one power step from the old ones spans them. The eigendecomposition within that
+    span (Rayleigh–Ritz) costs under half of the whole one.
     """
-    energies = gram.diagonal()[:kept]
-    weakest = energies.min()
-    if not weakest > WELL_CONDITIONED * energies[0]:
-        return None
-    span = gram[:kept] / energies[:, None]
-    unexplained = gram[kept:, kept:] - gram[kept:, :kept] @ span[:, kept:]
-    if np.abs(unexplained).sum(axis=1).max() > INTRUDER * weakest:  # Gershgorin's bound
-        return None
-    orthonormalise(span, np.ones(len(gram)), np.zeros(kept), new_regression(kept, len(gram)))
-    values, turns = np.linalg.eigh(span @ gram @ span.T)
-    return values, span.T @ turns
+    kept, size = span.shape
+    weakest = gram[0, 0]
+    for j in range(kept):
+        weakest = min(weakest, gram[j, j])
+        for i in range(size):
+            span[j, i] = gram[j, i] / gram[j, j]
+    if not weakest > WELL_CONDITIONED * gram[0, 0]:
+        return False
+    for t in range(kept, size):
+        for i in range(size):
+            explained[i] = 0.0
+        combine(span, gram[t], kept, size, explained)
+        bound = 0.0  # Gershgorin's, on the part of the new rows that the components leave
+        for i in range(kept, size):
+            bound += abs(gram[t, i] - explained[i])
+        if bound > INTRUDER * weakest:
+            return False
+    return True
 
 
 @kernel

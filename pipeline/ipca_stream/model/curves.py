@@ -32,8 +32,9 @@ def squared_errors(rows: Floats, vectors: Floats) -> Floats:
     # What factor j shares with each symbol, once the factors before it have been taken out.
     overlap = factors @ rows
     overlap -= (covariances * _below_diagonal(len(factors))) @ by_factor
-    left, errors = np.einsum("ti,ti->i", rows, rows), np.empty((2, len(factors) + 1))
-    _sum_errors(by_factor, overlap, covariances, left, np.ones(len(left)), errors)
+    errors = np.empty((2, len(factors) + 1))
+    rows = np.ascontiguousarray(rows)
+    _sum_errors(rows, by_factor, overlap, covariances, np.zeros((2, rows.shape[1])), errors)
     return errors
 
 
@@ -44,14 +45,20 @@ def _below_diagonal(size: int) -> Floats:
 
 @kernel
 def _sum_errors(
+    rows: Floats,
     vectors: Floats,
     overlap: Floats,
     covariances: Floats,
-    left: Floats,
-    freedom: Floats,
+    zeros: Floats,
     errors: Floats,
 ) -> None:
-    errors[0, 0] = errors[1, 0] = dot(left, freedom, len(left))
+    left, freedom = zeros[0], zeros[1]
+    for t in range(len(rows)):
+        for i in range(len(left)):
+            left[i] += rows[t, i] ** 2
+    for i in range(len(left)):
+        freedom[i] = 1.0
+    errors[0, 0], errors[1, 0] = _totals(left, freedom)
     for j in range(len(vectors)):
         for i in range(len(left)):
             loading = vectors[j, i]

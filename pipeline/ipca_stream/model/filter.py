@@ -47,7 +47,6 @@ class ResidualFilter:
         self.on_refit: Callable[[Refit], None] | None = None
         self._stream = FactorStream(self.settings)
         self._stream.names = range(SYMBOL_LIMIT)
-        self._timing = plain_timing(0)
 
     @property
     def model(self) -> FactorModel | None:
@@ -60,10 +59,9 @@ class ResidualFilter:
         stream = self._stream
         if rows.shape[1] > stream.columns:
             stream.rearrange(np.arange(stream.columns), rows.shape[1])
-            self._timing = plain_timing(stream.columns)
         parts, used, first = new_parts(*rows.shape), np.empty((2, len(rows)), np.int64), 0
         while first < len(rows):
-            end, due = stream.filter(rows, first, self._timing, parts)
+            end, due = stream.filter(rows, first, plain_timing(rows.shape[1]), parts)
             used[0, first:end], used[1, first:end], first = stream.k, stream.number, end
             if due:
                 stream.refit(self.on_refit)
@@ -77,7 +75,8 @@ class ResidualFilter:
             stream = FactorStream(self.settings)
             stream.load(self._stream.save())
             stream.rearrange(np.arange(stream.columns), rows.shape[1])
-        used = np.repeat([[stream.k], [stream.number]], len(rows), axis=1)
+        used = np.empty((2, len(rows)), np.int64)
+        used[0], used[1] = stream.k, stream.number
         return _result(stream.preview(rows), used, given.ndim)
 
     def to_bytes(self) -> bytes:
@@ -91,7 +90,6 @@ class ResidualFilter:
             raise StateError("this state was not saved by ResidualFilter.to_bytes")
         loaded = cls(**saved["settings"])
         loaded._stream.load(saved["stream"])
-        loaded._timing = plain_timing(loaded._stream.columns)
         return loaded
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -131,6 +129,6 @@ def _result(parts: Parts, used: Ints, dimensions: int) -> FilterResult:
     residual, systematic, market, zscore, status = parts
     if dimensions == 1:
         return FilterResult(
-            residual[0], systematic[0], market[0], zscore[0], status[0], *used[:, 0]
+            residual[0], systematic[0], market[0], zscore[0], status[0], used[0, 0], used[1, 0]
         )
     return FilterResult(residual, systematic, market, zscore, status, used[0], used[1])

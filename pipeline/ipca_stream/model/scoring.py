@@ -20,13 +20,17 @@ def block_errors(
     rows, weights = np.empty_like(block.returns), np.empty_like(block.returns)
     complete = np.empty(len(rows), np.bool_)
     cells = _standardise(block, row_weights, basis.inverse_scale, rows, weights, complete)
-    if complete.all():
-        return squared_errors(rows, vectors.T)
-    errors = squared_errors(rows[complete], vectors.T)
+    errors = np.zeros((2, len(vectors) + 1))
     gappy = np.flatnonzero(~complete)
-    sample = gappy[:: 1 + cells // (CELLS_A_ROW * len(gappy))]
-    sampled = observed_errors(rows[sample], weights[sample], vectors.T, ridge, basis.members)
-    return errors + sampled * (len(gappy) / len(sample))
+    if len(gappy):
+        stride = 1 + cells // (CELLS_A_ROW * len(gappy))
+        if len(sample := gappy[gappy % stride == 0]):
+            chosen = rows[sample], weights[sample]
+            errors += stride * observed_errors(*chosen, vectors.T, ridge, basis.members)
+        rows[gappy] = 0
+    if len(gappy) < len(rows):
+        errors += squared_errors(rows, vectors.T)
+    return errors
 
 
 @kernel

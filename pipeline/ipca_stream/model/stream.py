@@ -35,6 +35,9 @@ from ipca_stream.state import Saved
 class FactorStream:
     """Works on columns. `names` labels them, and is read only when a model is asked for."""
 
+    basis: Basis
+    _fit: Regression
+
     def __init__(
         self, settings: ModelSettings, bars_per_row: int = 1, overnight: bool = False
     ) -> None:
@@ -68,30 +71,24 @@ class FactorStream:
 
     def filter(self, returns: Floats, first: int, timing: Timing, parts: Parts) -> tuple[int, bool]:
         """Filters bars from `first` on. Returns the next bar, and whether `refit` is due."""
-        return filter_bars(
-            returns,
-            first,
-            timing,
-            self.rules,
-            self.basis,
-            self.running,
-            self._cells,
-            self._fit,
-            parts,
-        )
+        return self._filter(returns, first, timing, self.running, parts)
 
     def preview(self, returns: Floats) -> Parts:
         """Filters each bar as if it came next, on copies of all that filtering changes."""
-        parts, old = new_parts(*returns.shape), self.running
+        parts, running = new_parts(*returns.shape), self.running
         timing = plain_timing(self.columns, in_session=False)
-        try:
-            for t in range(len(returns)):
-                carry = Carry(*(array.copy() for array in old.carry))
-                self.running = old._replace(clock=old.clock.copy(), carry=carry)
-                self.filter(returns[: t + 1], t, timing, parts)
-        finally:
-            self.running = old
+        for t in range(len(returns)):
+            clock, carry = running.clock.copy(), Carry(*map(np.ndarray.copy, running.carry))
+            self._filter(returns[: t + 1], t, timing, Running(clock, carry, *running[2:]), parts)
         return parts
+
+    def _filter(
+        self, returns: Floats, first: int, timing: Timing, running: Running, parts: Parts
+    ) -> tuple[int, bool]:
+        rules, basis = self.rules, self.basis
+        return filter_bars(
+            returns, first, timing, rules, basis, running, self._cells, self._fit, parts
+        )
 
     def refit(self, watcher: Callable[[Refit], None] | None = None) -> None:
         clock, carry, spreads, levels, block = self.running
@@ -155,7 +152,7 @@ class FactorStream:
         self._prepare()
 
     def _prepare(self) -> None:
-        self.basis: Basis = self.learner.basis(ready=self.number > 0)
+        self.basis = self.learner.basis(ready=self.number > 0)
         largest_k = min(self.settings.tracked_rank, self.columns)
         self._cells = new_cells(largest_k, self.columns)
-        self._fit: Regression = new_regression(largest_k, self.columns)
+        self._fit = new_regression(largest_k, self.columns)
