@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 from ipca_stream import IpcaError, Settings, replay
 from ipca_stream.api import replay as replay_api
 from ipca_stream.cli.main import build
-from ipca_stream.files import thinning, writers
+from ipca_stream.files import writers
 from ipca_stream.market.simulator import SimulatedMarket
 from ipca_stream.model.drift import Drift
 from tests.files.reading import read
@@ -57,24 +57,6 @@ def test_order_format_and_batch_size_change_no_bit(monkeypatch):
     TICKS.reverse().write_ndjson("newest_first.jsonl")
     for source in ("ticks.parquet", "by_symbol.csv", Path("newest_first.jsonl"), TICKS.to_pandas()):
         assert_frame_equal(replay(source), whole, check_exact=True)
-
-
-@pytest.mark.parametrize("flags", ["", "--max-symbols 5", "--symbols S001,S002", "--load-state s"])
-def test_leaving_out_replaced_prices_changes_no_row_and_no_count(flags, monkeypatch):
-    prices = TICKS["price"].clone().scatter([700, 701, 3000], 0)
-    TICKS.with_columns(prices).write_parquet("dense.parquet", row_group_size=500)
-    TICKS.head(2000).write_parquet("first.parquet")
-    command("first.parquet --bar 5m --save-state s")
-
-    def result(worthwhile):
-        monkeypatch.setattr(thinning, "_WORTHWHILE", worthwhile)
-        summary = command(f"dense.parquet --bar 5m --out out.parquet {flags}")
-        kept = sum(map(len, read("dense.parquet").batches(Settings(bar="5m"))))
-        return kept, summary.partition("  time  ")[0], pl.read_parquet("out.parquet").rows()
-
-    thinned, whole = result(1), result(10**9)
-    assert thinned[0] < whole[0] / 2
-    assert thinned[1:] == whole[1:]
 
 
 def test_bar_returns_are_those_of_a_replay():

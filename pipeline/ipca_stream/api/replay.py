@@ -33,11 +33,10 @@ def replay(
     """
     settings = (settings or Settings()).updated(overrides)
     reader = sources if isinstance(sources, TickReader) else read_ticks(sources, settings)
-    settings = replace(settings, bar=settings.bar or reader.settings.bar)
-    batches = reader.batches(settings)
+    batches = reader.batches()
     from ipca_stream.engine import Engine
 
-    engine = Engine(settings)
+    engine = Engine(replace(settings, bar=settings.bar or reader.settings.bar))
     tables = [residual_table(output.bars) for output in outputs(engine, batches)]
     require_sound_ticks(engine, reader)
     if reader is not sources:  # a caller with its own reader has the notes

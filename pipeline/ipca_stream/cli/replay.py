@@ -61,8 +61,7 @@ def replay(
         reader = read_ticks(
             files, engine.settings if engine else settings, stack.enter_context(_progress_bar())
         )
-        # These load while the engine's libraries do.
-        batches = reader.batches(None if engine else reader.settings)
+        batches = reader.batches()  # these load while the engine's libraries do
         from ipca_stream.engine import Engine
 
         engine = engine or Engine(reader.settings, events)
@@ -86,7 +85,7 @@ def replay(
         if state_draft:
             _write(state_draft, engine.to_bytes())
     written = [path for path in (out, model_out, report, save_state) if path]
-    typer.echo(summary.text(engine, reader, written, time.monotonic() - began))
+    typer.echo(summary.text(engine, reader.notes, written, time.monotonic() - began))
 
 
 def _write(draft: Path, content: bytes) -> None:

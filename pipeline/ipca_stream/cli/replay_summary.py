@@ -12,7 +12,6 @@ from ipca_stream.model.status import STATUS_NAMES
 
 if TYPE_CHECKING:
     from ipca_stream.engine import Engine
-    from ipca_stream.files.reader import TickReader
     from ipca_stream.output import Bars
 
 _FATES = {
@@ -43,14 +42,13 @@ class Summary:
             self._symbols.update(map(bars.names.__getitem__, seen))
 
     def text(
-        self, engine: "Engine", reader: "TickReader", written: Sequence[Path], seconds: float
+        self, engine: "Engine", notes: Sequence[str], written: Sequence[Path], seconds: float
     ) -> str:
         fates = [_FATES.get(x, x.name.lower().replace("_", " ")) for x in Outcome]
         span = ", ending from " + " to ".join(map(_time, self._ends)) if self._ends else ""
-        model, counts = engine.model, engine.counts.tolist()
-        counts[Outcome.USED] += reader.replaced
+        model = engine.model
         table = {
-            "ticks": _tally(counts, fates),
+            "ticks": _tally(engine.counts.tolist(), fates),
             "bars": f"{self._bars:,} of {engine.settings.bar}{span}",
             "symbols": f"{len(self._symbols):,}",
             "rows": _tally(self._rows.tolist(), STATUS_NAMES),
@@ -59,7 +57,7 @@ class Summary:
             "time": f"{seconds:.1f} s",
         }
         rows = [f"  {name:<8} {value}" for name, value in table.items()]
-        return "\n".join([*reader.notes, "", *rows, "", *engine.advice()]).rstrip()
+        return "\n".join([*notes, "", *rows, "", *engine.advice()]).rstrip()
 
 
 def _tally(counts: Sequence[int], names: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 from ipca_stream.errors import InputError
 from ipca_stream.files.ahead import ahead, read_ahead
@@ -15,7 +15,6 @@ from ipca_stream.files.sources import Sources as Sources
 from ipca_stream.files.sources import expand, open_table
 from ipca_stream.files.spacing import spacing
 from ipca_stream.files.table import listed
-from ipca_stream.files.thinning import can_thin, last_prices
 from ipca_stream.market.ticks import Ticks
 from ipca_stream.settings import Settings
 from ipca_stream.settings.values import MINUTE, duration_text
@@ -34,7 +33,6 @@ class TickReader:
 
     def __init__(self, sources: Sources, settings: Settings, progress: Progress | None) -> None:
         self._progress = progress or (lambda stage, done: None)
-        self.replaced = 0
         self._notes: list[str] = []
         self._own_order = cache(_date_order_in)
         self._decoders = list(self._open(expand(sources), settings))
@@ -54,31 +52,17 @@ class TickReader:
         """The batches share one list of names, which only grows."""
         return map(self._names.adopt, self.batches())
 
-    def batches(self, thin_for: Settings | None = None) -> Iterator[Ticks]:
-        """The same, but each batch may have its own names. Loading starts with this call.
-
-        With the settings of a new engine, it leaves out prices that change nothing in that
-        engine, and counts them in `replaced`.
-        """
-        thin = thin_for if thin_for and can_thin(thin_for) else None
-
-        def load(loader: Loader) -> tuple[Ticks, int]:
-            ticks = loader()
-            return last_prices(ticks, thin.bar_ns) if thin else ticks, len(ticks)
-
-        loaded = ahead((partial(load, loader) for loader in self._loaders), 2, self._depth)
-        self.replaced = 0
+    def batches(self) -> Iterator[Ticks]:
+        """The same, but each batch may have its own names. Loading starts with this call."""
+        loaded = ahead(self._loaders, 2, self._depth)
 
         def counted() -> Iterator[Ticks]:
-            for number, (ticks, count) in enumerate(loaded):
-                if ticks.names is not self._names.names:
-                    self._count_symbols(ticks)
-                if thin and len(ticks) < count and len(self._symbols) > thin.max_symbols:
-                    ticks = self._loaders[number]()  # the engine will reject some, tick by tick
-                self.replaced += count - len(ticks)
+            for done, ticks in enumerate(loaded, 1):
                 if len(ticks):
+                    if ticks.names is not self._names.names:
+                        self._count_symbols(ticks)
                     yield ticks
-                self._progress("Filtering", (number + 1) / len(self._loaders))
+                self._progress("Filtering", done / len(self._loaders))
 
         return counted()
 
