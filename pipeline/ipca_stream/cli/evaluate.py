@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ipca_stream.cli.findings import Chart, Files, Out, saving
-from ipca_stream.cli.options import with_settings
+from ipca_stream.cli.findings import Chart, Out, saving
+from ipca_stream.cli.options import Files, with_settings
 from ipca_stream.errors import SettingsError
 from ipca_stream.research import MOST_RETURNS
 from ipca_stream.settings import Settings

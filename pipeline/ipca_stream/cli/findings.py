@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from ipca_stream.research.evaluation import Evaluation
     from ipca_stream.research.selection import Selection
 
-Files = Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")]
 Out = Annotated[Path | None, typer.Option(help="Save the table: .csv, .parquet or .jsonl.")]
 Chart = Annotated[Path | None, typer.Option(help="Save the charts as one offline .html file.")]
 

@@ -12,6 +12,7 @@ import typer
 from ipca_stream.settings import Settings
 
 Command = Callable[..., None]
+Files = Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")]
 _Config = Annotated[
     Path | None, typer.Option(envvar="IPCA_STREAM_CONFIG", show_envvar=False, help="A TOML file.")
 ]

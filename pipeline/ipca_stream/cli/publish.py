@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ipca_stream.cli.options import with_settings
+from ipca_stream.cli.options import Files, with_settings
 from ipca_stream.cli.signals import stop_on_signals
 from ipca_stream.errors import SettingsError
 from ipca_stream.settings import Settings
@@ -17,7 +17,7 @@ from ipca_stream.settings.values import require
 @with_settings(BrokerSettings, ColumnSettings, FileSettings)
 def publish(
     settings: Settings,
-    files: Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")],
+    files: Files,
     topic: Annotated[str, typer.Option(help="Where the ticks go; created if it is missing.")],
     partitions: Annotated[
         int | None, typer.Option(min=1, help="Of a new topic.", show_default="1")

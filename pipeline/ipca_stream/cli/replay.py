@@ -5,26 +5,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ipca_stream.atomic import atomic_path
-from ipca_stream.cli.options import with_settings
-from ipca_stream.errors import IpcaError, StateError
+from ipca_stream.cli.options import Files, with_settings
+from ipca_stream.errors import IpcaError
 from ipca_stream.settings import Settings
 from ipca_stream.settings.files import ColumnSettings, FileSettings
 from ipca_stream.settings.market import MarketSettings
 from ipca_stream.settings.model import ModelSettings
 
-if TYPE_CHECKING:
-    from ipca_stream.engine import Engine
-
 
 @with_settings(ColumnSettings, FileSettings, MarketSettings, ModelSettings)
 def replay(
     settings: Settings,
-    files: Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")],
+    files: Files,
     out: Annotated[
         Path | None, typer.Option(help="The residuals, as .parquet, .csv or .jsonl.")
     ] = None,
@@ -57,7 +54,11 @@ def replay(
         write_models, write_bars = (
             x and stack.enter_context(table_writer(x)) for x in (model_out, out)
         )
-        engine = _loaded(load_state, settings, events) if load_state else None
+        engine = None
+        if load_state:
+            from ipca_stream.state_file import load_engine
+
+            engine = load_engine(load_state, settings, events)
         reader = read_ticks(
             files, engine.settings if engine else settings, stack.enter_context(_progress_bar())
         )
@@ -93,17 +94,6 @@ def _write(draft: Path, content: bytes) -> None:
         draft.write_bytes(content)
     except OSError as error:
         raise IpcaError(f"{draft.parent}: cannot write there: {error.strerror}") from None
-
-
-def _loaded(path: Path, settings: Settings, events: bool) -> "Engine":
-    from ipca_stream.engine import Engine
-
-    try:
-        return Engine.from_bytes(path.read_bytes(), settings, events=events)
-    except OSError as error:
-        raise StateError(f"{path}: cannot be read: {error.strerror}") from None
-    except StateError as error:
-        raise StateError(f"{path}: {error}") from None
 
 
 @contextmanager

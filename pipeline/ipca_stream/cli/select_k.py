@@ -1,7 +1,7 @@
 """`ipca-stream select-k`: how many factors a data set has."""
 
-from ipca_stream.cli.findings import Chart, Files, Out, saving
-from ipca_stream.cli.options import with_settings
+from ipca_stream.cli.findings import Chart, Out, saving
+from ipca_stream.cli.options import Files, with_settings
 from ipca_stream.settings import Settings
 from ipca_stream.settings.files import ColumnSettings, FileSettings
 from ipca_stream.settings.market import MarketSettings

@@ -12,7 +12,7 @@ import polars as pl
 from ipca_stream.arrays import Ints
 from ipca_stream.errors import InputError
 from ipca_stream.files.header import find_header, split_rows
-from ipca_stream.files.streams import Text
+from ipca_stream.files.streams import Text, count_lines
 from ipca_stream.files.table import Chunk, Column, text_column
 
 
@@ -39,7 +39,7 @@ class DelimitedTable:
         line = self._skip + 1
         scale = min(1 + len(wanted) // 3000, 4)  # each column of a block has a cost of its own
         for block, done in self._text.blocks(self._skip, '"', scale):
-            lines = range(line, line + int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)))
+            lines = range(line, line + count_lines(block))
             (*cells, overflow), rows = self._split(block, places, lines)
             broken = None
             if overflow.null_count() < len(overflow):

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ipca_stream.errors import InputError
-from ipca_stream.files.streams import LONGEST_LINE, Text
+from ipca_stream.files.streams import LONGEST_LINE, Text, count_lines
 from ipca_stream.files.table import SAMPLE_ROWS, Chunk, Column, text_column
 
 Keys = tuple[str, ...]  # the way to a nested field
@@ -44,7 +44,7 @@ class JsonTable:
             return
         line = 1
         for block, done in self._text.blocks():
-            lines = range(line, line + block.count(b"\n"))
+            lines = range(line, line + count_lines(block))
             line = lines.stop
             if (frame := self._at_once(block, wanted)).height == len(lines):
                 yield Chunk(frame.to_dict(), lines, done)

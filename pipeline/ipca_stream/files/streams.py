@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from ipca_stream.errors import InputError
@@ -72,6 +73,11 @@ def open_bytes(file: File) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         elif suffix in _ARROW_CODECS:
             unpacked = pa.CompressedInputStream(raw, _ARROW_CODECS[suffix])
         yield stack.enter_context(unpacked), raw
+
+
+def count_lines(block: bytes) -> int:
+    """Several times quicker than `bytes.count`, and it lets other threads run."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 class Text:

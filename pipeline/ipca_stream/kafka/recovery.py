@@ -19,6 +19,7 @@ from ipca_stream.kafka.ledger import Lease
 from ipca_stream.kafka.processor import Processor
 from ipca_stream.kafka.reader import Reader
 from ipca_stream.kafka.universes import Universe
+from ipca_stream.state_file import load_engine
 
 Origin = Literal["nothing", "file", "kafka"]
 
@@ -31,13 +32,7 @@ def first_start(universe: Universe, admin: AdminClient) -> tuple[Processor, Orig
     if settings.load_state is None:
         engine = Engine(settings, events=True, timer=time.perf_counter)
         return Processor(universe, engine, sources), "nothing"
-    try:
-        saved = Path(settings.load_state).read_bytes()
-        engine = Engine.from_bytes(saved, settings, events=True, timer=time.perf_counter)
-    except OSError as error:
-        raise StateError(f"{settings.load_state}: {error.strerror}") from None
-    except StateError as error:
-        raise StateError(f"{settings.load_state}: {error}") from None
+    engine = load_engine(Path(settings.load_state), settings, events=True, timer=time.perf_counter)
     return Processor(universe, engine, sources), "file"
 
 
