@@ -66,12 +66,18 @@ class Cluster:
         with self.consumer(**{"enable.partition.eof": True} | properties) as consumer:
             unread = set(consumer.list_topics(topic, timeout=30).topics[topic].partitions)
             consumer.assign([TopicPartition(topic, partition, -2) for partition in unread])
+            # While a worker keeps writing, the end of a partition may never be reported.
+            ends = {
+                x: until(partial(_answers, consumer, TopicPartition(topic, x)))[1] for x in unread
+            }
             messages, deadline = [], time.monotonic() + 60
             while unread:
                 assert time.monotonic() < deadline, f"could not read {topic} to its end"
                 for message in consumer.consume(10_000, 0.05):
                     if message.error() is None:
                         messages.append(message)
+                        if message.offset() >= ends[message.partition()]:
+                            unread.discard(message.partition())
                     elif message.error().code() == KafkaError._PARTITION_EOF:
                         unread.discard(message.partition())
             return messages

@@ -20,6 +20,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # cost more than the arithmetic of a small row.
 _EXACT = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "fastmath": False}
 _SUMMING = _EXACT | {"fastmath": {"reassoc", "contract", "nsz"}}
+# A routine that stayed a function would exist in several builds, each with its own order of sums,
+# and a process that compiled them would link another one than a process that loaded them.
+_INLINED = {"forceinline": True}
 
 
 @cache
@@ -55,12 +58,12 @@ def kernel(function: F) -> F:
 
 def routine(function: F) -> F:
     """Compiled as a part of the kernels that call it; plain Python anywhere else."""
-    return cast(F, register_jitable(**_EXACT)(function))
+    return cast(F, register_jitable(**_EXACT, **_INLINED)(function))
 
 
 def summing_routine(function: F) -> F:
     """A routine whose sums may use SIMD lanes. Their order depends on their length alone."""
-    return cast(F, register_jitable(**_SUMMING)(function))
+    return cast(F, register_jitable(**_SUMMING, **_INLINED)(function))
 
 
 @cache

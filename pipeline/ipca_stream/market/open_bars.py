@@ -105,8 +105,8 @@ class OpenBars:
         self._hold(keys.take(waiting, 0), values.take(waiting, 0))
         return closed
 
-    def keep_symbols(self, needed: Flags) -> Ints:
-        """Frees the places of the rest, unless they have open cells. Returns the old numbers."""
+    def keep_symbols(self, needed: Flags) -> None:
+        """Frees the places of the rest, unless they have open cells."""
         book = self._book
         keys, values = book.keys[: len(self)], book.values[: len(self)]
         needed[keys[:, SYMBOL]] = True
@@ -115,7 +115,6 @@ class OpenBars:
         book.newest[: len(kept)], book.newest[len(kept) :] = book.newest[kept], NO_TIME
         self.directory = Directory(self._settings, [self.directory.names[i] for i in kept])
         self._hold(keys, values)
-        return kept
 
     def forget_sources(self) -> None:
         """Readies a loaded state for other sources, which may repeat what it has seen."""
@@ -156,10 +155,8 @@ class OpenBars:
             _frozen(self.hours.judge(ts) if self.hours else Outcome.USED, np.uint8),
         )
         # The compiled loop checks no bounds.
-        if {len(batch.symbol), len(batch.value)} != {len(ts)} or {len(x) for x in batch} - {
-            1,
-            len(ts),
-        }:
+        whole = len(batch.symbol) == len(batch.value) == len(ts)
+        if not (whole and all(len(column) in (1, len(ts)) for column in batch)):
             raise ValueError("the columns of a batch of ticks differ in length")
         if batch.source.min(initial=0) < 0:
             raise ValueError("sources are numbered from 0")
