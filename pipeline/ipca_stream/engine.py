@@ -110,7 +110,12 @@ class Engine:
 
     def advice(self) -> list[str]:
         """What a user should know about the residuals so far."""
-        notes, hours = advice(self._stream), self._open.hours
+        notes, hours, settings = advice(self._stream), self._open.hours, self.settings
+        if not self._stream.rows_learned and self._universe.busy_bars > settings.warm_up:
+            notes.append("No bar could be learned from; daily prices need --bar 1d.")
+        absent = sorted(set(settings.symbols).difference(self._open.directory.names))
+        if absent:
+            notes.append(f"No ticks have come for {len(absent)} of --symbols, such as {absent[0]}.")
         if hours and hours.uncovered:
             notes.append(f"The {hours.name} calendar does not cover the dates of some ticks.")
         return notes
@@ -143,7 +148,7 @@ class Engine:
         before = saved["settings"]
         engine = cls(replace(settings, bar=settings.bar or before["bar"]), events, timer)
         conflicts = [
-            f"{name} was {before[name]}, and is now {value}"
+            f"{name} was {before[name]}, and is now {value}".replace(" None", " unset")
             for name, value in engine._binding_settings().items()
             if value != before[name]
         ]

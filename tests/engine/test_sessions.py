@@ -142,3 +142,12 @@ def test_advice_names_what_is_amiss(symbols, bars, settings, words):
     running.add(tape(prices(symbols, bars, min(symbols, 2))))
     running.flush()
     assert [words in note for note in running.advice()] == [True] * bool(words)
+
+
+def test_advice_names_a_listed_symbol_that_never_ticks_and_a_bar_that_is_too_short():
+    running = engine(symbols="S000,S001,TYPO")
+    running.add(tape(prices(2, 200), np.arange(200) * 1440))
+    running.flush()
+    _, too_short, absent = running.advice()
+    assert "--bar 1d" in too_short
+    assert "1 of --symbols, such as TYPO" in absent

@@ -50,6 +50,10 @@ class Universe:
     def width(self) -> int:
         return len(self._past.quotes.end)
 
+    @property
+    def busy_bars(self) -> int:
+        return int(self._past.clock[BUSY_BARS])
+
     def silent_columns(self, end: int) -> Flags | None:
         """The columns that should retire, if a review falls before the bar that ends then."""
         clock, quotes = self._past.clock, self._past.quotes
