@@ -1,8 +1,9 @@
 # From the top of the repository: docker build -f docker/Dockerfile -t ipca-stream .
 FROM python:3.13-slim AS build
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml constraints.txt README.md /source/
 COPY pipeline /source/pipeline
-RUN python -m venv /opt/ipca-stream && /opt/ipca-stream/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/ipca-stream \
+    && /opt/ipca-stream/bin/pip install --no-cache-dir -c /source/constraints.txt /source
 
 FROM python:3.13-slim
 COPY --from=build /opt/ipca-stream /opt/ipca-stream

@@ -27,10 +27,8 @@ _INLINED = {"forceinline": True}
 
 @cache
 def _source_digest() -> int:
-    package = Path(__file__).parent
-    sources = (
-        path for part in ("model", "market", "settings") for path in (package / part).glob("*.py")
-    )
+    patterns = ("compiled.py", "model/*.py", "market/*.py", "settings/*.py")
+    sources = (path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(sources)))
 
 

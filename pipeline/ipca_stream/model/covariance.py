@@ -12,8 +12,8 @@ from ipca_stream.compiled import kernel
 from ipca_stream.model.regression import combine, new_regression, orthonormalise
 
 NEGLIGIBLE = 1e-13  # of the largest eigenvalue
-WELL_CONDITIONED = 1e-6
-INTRUDER = 3.0
+WELL_CONDITIONED = 1e-6  # the weakest eigenvalue over the largest
+INTRUDER = 3.0  # times the weakest eigenvalue
 
 
 def update_factor(
