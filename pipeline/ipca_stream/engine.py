@@ -34,10 +34,9 @@ class Engine:
         self, settings: Settings, events: bool = False, timer: Timer | None = None
     ) -> None:
         self.settings = replace(settings, bar=duration_text(settings.bar_ns))
-        bars_per_row = max(-(-nanoseconds(settings.learn_every) // settings.bar_ns), 1)
         self._open = OpenBars(settings)
         self._universe = Universe(settings)
-        self._stream = FactorStream(settings, bars_per_row, settings.overnight)
+        self._stream = FactorStream(settings, settings.bars_per_row, settings.overnight)
         self._stream.names = self._universe.names
         self._watch = DriftWatch(settings) if events else None
         self._timer = timer

@@ -14,7 +14,7 @@ from ipca_stream.research.evaluation import Evaluation, choose_models, evaluate_
 from ipca_stream.research.history import History, learning_rows, return_matrix
 from ipca_stream.research.selection import Selection, select
 from ipca_stream.settings import Settings
-from ipca_stream.settings.values import duration_text, nanoseconds, require
+from ipca_stream.settings.values import duration_text, require
 
 
 def select_k(
@@ -31,7 +31,7 @@ def select_k(
     reader = read_ticks(data, settings)
     frame = bar_returns(reader, reader.settings)
     bar, notes = reader.settings.bar_ns, list(reader.notes)
-    bars_per_row = max(1, -(-nanoseconds(settings.learn_every) // bar))
+    bars_per_row = reader.settings.bars_per_row
     length = bars_per_row * bar if bars_per_row > 1 else 1  # daily bars are not evenly spaced
     if bars_per_row > 1:
         notes.append(f"Bars are summed to rows of {duration_text(length)}, as the filter learns.")

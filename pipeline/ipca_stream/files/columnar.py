@@ -11,14 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ipca_stream.arrays import Ints
 from ipca_stream.errors import InputError
 from ipca_stream.files.streams import File, open_bytes, reading
 from ipca_stream.files.table import SAMPLE_ROWS, Chunk, Column, Holds, text_column
 from ipca_stream.files.vocabulary import SYMBOL, key
-from ipca_stream.market.ticks import EARLIEST, LATEST, NO_TIME
 
-NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _CELLS = 1 << 20  # in one chunk
 
 
@@ -143,12 +140,6 @@ def view(array: pa.Array, dtype: Any, missing: float) -> Any:
         return values
     valid = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
     return np.where(valid[array.offset :][: len(array)], values, missing)
-
-
-def in_nanoseconds(stamps: Ints, unit: int) -> Ints:
-    """NO_TIME for those out of range, which could otherwise wrap around into it."""
-    sound = (stamps >= EARLIEST // unit) & (stamps < LATEST // unit)
-    return stamps * unit if sound.all() else np.where(sound, stamps * unit, NO_TIME)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ipca_stream.arrays import Flags, Floats, Indices, Ints
 from ipca_stream.errors import InputError
-from ipca_stream.files.columnar import NANOSECONDS, in_nanoseconds, view
+from ipca_stream.files.columnar import view
 from ipca_stream.files.layout import Layout
 from ipca_stream.files.table import Cells, Chunk, Table, UnclearCellError, listed, quoted
 from ipca_stream.files.vocabulary import DATE, key
@@ -18,9 +18,11 @@ from ipca_stream.market.ticks import (
     EARLIEST,
     LATEST,
     LONGEST_SYMBOL,
+    NANOSECONDS,
     NO_TIME,
     Kind,
     Ticks,
+    in_nanoseconds,
     mid_price,
 )
 from ipca_stream.settings import Settings

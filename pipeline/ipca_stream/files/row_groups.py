@@ -8,10 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from ipca_stream.errors import InputError
-from ipca_stream.files.columnar import NANOSECONDS, ParquetTable
+from ipca_stream.files.columnar import ParquetTable
 from ipca_stream.files.decoder import Decoder
 from ipca_stream.files.ordering import in_time_order
-from ipca_stream.market.ticks import EARLIEST, LATEST, NO_TIME, Ticks, epoch_nanoseconds
+from ipca_stream.market.ticks import (
+    EARLIEST,
+    LATEST,
+    NANOSECONDS,
+    NO_TIME,
+    Ticks,
+    epoch_nanoseconds,
+)
 from ipca_stream.settings import Settings
 
 _LARGEST = 2 << 20  # rows; a larger group is read in parts, by way of the sorter

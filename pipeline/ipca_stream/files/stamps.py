@@ -10,10 +10,10 @@ import polars as pl
 import pyarrow as pa
 
 from ipca_stream.arrays import Ints
-from ipca_stream.files.columnar import NANOSECONDS, in_nanoseconds, view
+from ipca_stream.files.columnar import view
 from ipca_stream.files.spellings import Spelling, spelling_of
 from ipca_stream.files.table import Cells, UnclearCellError
-from ipca_stream.market.ticks import NO_TIME, epoch_nanoseconds
+from ipca_stream.market.ticks import NANOSECONDS, NO_TIME, epoch_nanoseconds, in_nanoseconds
 from ipca_stream.settings import Settings
 from ipca_stream.settings.values import DAY, HOUR
 

@@ -10,12 +10,16 @@ import pyarrow.compute as pc
 from ipca_stream.arrays import Floats, Indices, Ints
 from ipca_stream.kafka.stamps import as_type, integers, parse_texts
 from ipca_stream.kafka.ticks_json import Path
-from ipca_stream.market.ticks import EARLIEST, LATEST, NO_TIME, epoch_nanoseconds
+from ipca_stream.market.ticks import (
+    NANOSECONDS,
+    NO_TIME,
+    epoch_nanoseconds,
+    in_nanoseconds,
+)
 
 _FILE = b"ARROW1"
 MAGIC = (b"\xff\xff\xff\xff", _FILE)
 UNREADABLE_ARROW = (pa.ArrowException, OSError, ValueError, TypeError)
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 
 
@@ -44,9 +48,7 @@ class ArrowTicks:
         if not pa.types.is_timestamp(column.type):
             raise self._unfit("ts", column)
         counts = integers(column) if column.type.tz else _localized(column, zone)
-        unit = _NANOSECONDS[column.type.unit]
-        usable = (counts >= EARLIEST // unit) & (counts < LATEST // unit)
-        return np.where(usable, counts * unit, NO_TIME)
+        return in_nanoseconds(counts, NANOSECONDS[column.type.unit])
 
     def symbols(self) -> tuple[Indices, list[str | None]]:
         """Places in a list of names; -1 where there is none."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from ipca_stream.compiled import one_blas_thread
 from ipca_stream.engine import Engine
 from ipca_stream.market.simulator import SimulatedMarket
 from ipca_stream.settings import Settings
@@ -21,6 +21,5 @@ def warmed_up() -> Iterator[None]:
     engine.flush()
     Engine.from_bytes(engine.to_bytes(), settings, resume=True, events=True)
     gc.freeze()  # or each full collection would walk the libraries, and hold up a bar
-    # The limit is the process's, so threads that set and restore it must find it already at 1.
-    with threadpool_limits(1):
+    with one_blas_thread:  # held throughout, so that no refit has to set it
         yield

@@ -12,6 +12,7 @@ NO_TIME = int(np.iinfo(np.int64).min)
 # Epoch nanoseconds of the years 1900 and 2200: a stamp outside them is a mistake.
 EARLIEST, LATEST = -2_208_988_800 * 10**9, 7_258_118_400 * 10**9
 LONGEST_SYMBOL = 256
+NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 class Kind(IntEnum):
@@ -55,6 +56,12 @@ class Ticks:
 def mid_price(bid: Floats, ask: Floats) -> Floats:
     """NaN unless both sides are positive, since half of one side is no price."""
     return np.where((bid > 0) & (ask > 0), 0.5 * bid + 0.5 * ask, np.nan)
+
+
+def in_nanoseconds(stamps: Ints, unit: int) -> Ints:
+    """NO_TIME for those out of range, which could otherwise wrap around into it."""
+    sound = (stamps >= EARLIEST // unit) & (stamps < LATEST // unit)
+    return stamps * unit if sound.all() else np.where(sound, stamps * unit, NO_TIME)
 
 
 def epoch_nanoseconds(stamps: Ints | Floats) -> Ints:

@@ -46,3 +46,8 @@ class MarketSettings:
     @property
     def bar_ns(self) -> int:
         return MINUTE if self.bar is None else nanoseconds(self.bar, "bar")
+
+    @property
+    def bars_per_row(self) -> int:
+        """How many bars are summed into one row for learning."""
+        return max(-(-nanoseconds(self.learn_every) // self.bar_ns), 1)
