@@ -36,6 +36,7 @@ class Commit:
     latencies: Sequence[float]
     # What may have made a bar wrong, since the commit before, by the names in ODDITIES.
     oddities: Mapping[str, int] = field(default_factory=dict)
+    rejection: str = ""  # if a tick was rejected: where one lies, what is wrong, and the remedy
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,16 @@ class Progress:
     idle: int  # partitions that hold no bar back
     paused: int  # partitions that are too far ahead to be read
     lateness: int = 0  # the most that any partition is allowed, in nanoseconds
+    rows_learned: int = 0
+    advice: Sequence[str] = ()  # the engine's, on the residuals so far
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """The member of the group that has a universe's lease."""
+
+    host: str  # as the brokers see it
+    bulletin: str | None  # the last that it posted; None if there is none that can be read
 
 
 class Observer:
@@ -55,6 +66,9 @@ class Observer:
 
     def configured(self, universes: Mapping[str, Settings]) -> None:
         """Once, first: all the universes that this worker may come to own."""
+
+    def starting(self, step: str) -> None:
+        """What the worker is busy with before its loop first turns, however long that takes."""
 
     def alive(self, reachable: bool, joined: bool) -> None:
         """The worker's loop turned, as it does several times a second once it has started.
@@ -77,8 +91,21 @@ class Observer:
     def progressed(self, universe: str, progress: Progress) -> None:
         """The universe's own loop turned."""
 
+    def blocked(self, universe: str, reason: str) -> None:
+        """The universe waits for a service other than Kafka, until it next commits or progresses.
+
+        Say it again at each attempt, as that is the sign that its loop still turns.
+        """
+
     def failed(self, universe: str, reason: str) -> None:
         """The universe has stopped and is still this worker's, until `gained` or `lost`."""
 
     def lost(self, universe: str) -> None:
         """The universe is no longer this worker's."""
+
+    def bulletins(self) -> Mapping[str, str]:
+        """A short text on each universe of this worker's, for the other workers' observers."""
+        return {}
+
+    def surveyed(self, holders: Mapping[str, Holder]) -> None:
+        """Who has each universe now, in the whole group. One that nobody has is left out."""
