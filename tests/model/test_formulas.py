@@ -107,9 +107,9 @@ def test_unscaled_residuals_are_x_less_its_projection_on_the_past():
 def test_a_truncated_factor_keeps_the_leading_components():
     rows = SimulatedMarket(300, 8).sample(3200).returns
     rows /= rows.std(axis=0)
-    factor, ones = np.zeros((0, 300)), np.ones(300)
+    factor, ids, ones = np.zeros((0, 300)), NOBODY, np.ones(300)
     for block in np.split(rows, 100):
-        factor, values = update_factor(factor, ones, block, np.ones(32), ones, 24, NOBODY)
+        factor, values, ids = update_factor(factor, ids, ones, block, np.ones(32), ones, 24, NOBODY)
     exact_values, exact_vectors = np.linalg.eigh(rows.T @ rows)
     np.testing.assert_allclose(values[:8], exact_values[:-9:-1], rtol=0.01)
     cosines = np.linalg.svdvals(factor[:8] / np.sqrt(values[:8, None]) @ exact_vectors[:, -8:])
@@ -118,12 +118,12 @@ def test_a_truncated_factor_keeps_the_leading_components():
 
 def test_a_strong_new_component_enters_at_once():
     rng, ones = np.random.default_rng(0), np.ones(200)
-    factor = np.zeros((0, 200))
+    factor, ids = np.zeros((0, 200)), NOBODY
     for block in rng.normal(size=(30, 32, 200)):
-        factor, _ = update_factor(factor, ones, block, np.ones(32), ones, 10, NOBODY)
+        factor, _, ids = update_factor(factor, ids, ones, block, np.ones(32), ones, 10, NOBODY)
     fresh = np.linalg.svd(factor)[2][-1]  # at right angles to all that is known
-    factor, values = update_factor(
-        factor, ones, 50 * np.tile(fresh, (32, 1)), np.ones(32), ones, 10, NOBODY
+    factor, values, _ = update_factor(
+        factor, ids, ones, 50 * np.tile(fresh, (32, 1)), np.ones(32), ones, 10, NOBODY
     )
     assert abs(factor[0] @ fresh) / np.sqrt(values[0]) == pytest.approx(1)
 

@@ -18,6 +18,8 @@ class Assembly(NamedTuple):
     k: Indices
     model: Indices
     starts: Ints
+    factor_ids: Ints
+    factor_returns: Floats
     symbol: Indices
     ret: Floats
     gap: Indices
@@ -25,12 +27,13 @@ class Assembly(NamedTuple):
     status: Codes
 
 
-def new_assembly(bars: int, most_rows: int) -> Assembly:
+def new_assembly(bars: int, most_rows: int, most_factors: int) -> Assembly:
     k, model = np.empty((2, bars), np.int32)
     symbol, gap = np.empty((2, most_rows), np.int32)
     ret, parts = np.empty(most_rows), np.empty((len(Parts._fields), most_rows))
     starts, status = np.zeros(bars + 1, np.int64), np.empty(most_rows, np.uint8)
-    return Assembly(k, model, starts, symbol, ret, gap, parts, status)
+    factors = np.zeros((bars, most_factors), np.int64), np.zeros((bars, most_factors))
+    return Assembly(k, model, starts, *factors, symbol, ret, gap, parts, status)
 
 
 @kernel
@@ -59,4 +62,5 @@ def finished(
 ) -> Bars:
     rows = slice(out.starts[-1])
     by_row = out.symbol[rows], out.ret[rows], out.gap[rows], Parts._make(out.parts[:, rows])
-    return Bars(ts, date, out.k, out.model, late, out.starts, *by_row, out.status[rows], names)
+    by_bar = out.k, out.model, late, out.starts, out.factor_ids, out.factor_returns
+    return Bars(ts, date, *by_bar, *by_row, out.status[rows], names)

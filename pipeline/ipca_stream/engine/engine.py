@@ -51,7 +51,7 @@ class Engine:
         self._names: tuple[str, ...] = ()
         ends = np.zeros(0, np.int64)
         self._no_bars = finished(
-            new_assembly(0, 0), ends, first_days(self._open.grid, ends), ends, ()
+            new_assembly(0, 0, 0), ends, first_days(self._open.grid, ends), ends, ()
         )
 
     @property
@@ -121,7 +121,9 @@ class Engine:
         if self._just_loaded:
             self._just_loaded = False
             self._stream.obey_settings(self._reporter(self._columns.last_end, output))
-        assembly, first, retired = new_assembly(len(cells.ends), len(cells.keys)), 0, False
+        most_factors = self._stream.largest_k(len(self._open.directory.names))
+        assembly = new_assembly(len(cells.ends), len(cells.keys), most_factors)
+        first, retired = 0, False
         while first < len(cells.ends):
             silent = self._columns.silent_columns(int(cells.ends[first]))
             retired |= silent is not None and self._retire(self._stream.dismiss(silent))
@@ -197,11 +199,15 @@ class Engine:
     ) -> None:
         columns, stream = self._columns, self._stream
         rows = columns.rows(cells, first, last)
-        results, at = new_results(*rows.returns.shape), 0
+        results, at = (
+            new_results(last - first, columns.width, assembly.factor_returns[first:last]),
+            0,
+        )
         while at < last - first:
             end, due = stream.filter(rows.returns, at, rows.timing, results)
             done, at = slice(first + at, first + end), end
             assembly.k[done], assembly.model[done] = stream.k, stream.number
+            assembly.factor_ids[done, : stream.k] = stream.factor_ids
             if due:
                 self._refit(int(cells.ends[done.stop - 1]), output)
         gather(rows, results, first, columns.numbers, columns.columns, assembly)
@@ -209,7 +215,11 @@ class Engine:
     def _reporter(self, ts: int, output: Output) -> Callable[[Refit], None] | None:
         if (watch := self._watch) is None:
             return self.on_refit
-        return lambda refit: output.events.append(ModelEvent(ts, refit.model, watch.observe(refit)))
+        days = first_days(self._open.grid, np.array([ts]))
+        date = None if days is None else int(days[0])
+        return lambda refit: output.events.append(
+            ModelEvent(ts, refit.model, watch.observe(refit), date)
+        )
 
     def _refit(self, ts: int, output: Output) -> None:
         began = self._timer() if self._timer else 0.0

@@ -21,6 +21,10 @@ class Bars:
     late: Ints  # ticks of earlier bars that it took in
     starts: Ints
 
+    # (bars, k or more). Bar `b` has the first `k[b]`, in the order of its model's loadings.
+    factor_ids: Ints
+    factor_returns: Floats
+
     # One value a row. NaN, and a gap of 0, are written as null.
     symbol: Indices  # places in `names`, which holds for these bars only
     ret: Floats
@@ -41,6 +45,7 @@ class ModelEvent:
     ts: int
     model: FactorModel
     drift: Drift
+    date: int | None = None  # as in `Bars`, of the bar that ends at `ts`
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ipca_stream.core.arrays import Flags, Floats
 from ipca_stream.core.errors import InputError
-from ipca_stream.model.parameters import LEAST_RESIDUAL_SHARE
+from ipca_stream.model.parameters import LABEL_SYMBOLS, LEAST_RESIDUAL_SHARE
 
 Symbol = str | int
 
@@ -40,6 +40,11 @@ class FactorModel:
     leader_slopes: Floats  # (followers,): of its residual on its leader's; 0 with none
     own_variances: Floats  # (symbols,): of the residual, less any part that is its leader's
     regime: Floats  # variance now over that of the long run: in the first factor, and in the rest
+    # (k,): a factor keeps its id from one refit to the next, though its place may change.
+    factor_ids: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        vars(self)["factor_ids"] = list(self.factor_ids or range(1, self.k + 1))
 
     @property
     def k(self) -> int:
@@ -49,6 +54,12 @@ class FactorModel:
     def ceiling(self) -> int:
         """The largest k that was tried."""
         return len(self.heldout) - 1
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """For each factor its strongest symbols on each side, as in `XOM, CVX, COP vs DUK, SO`."""
+        sides = ((self._strongest(vector), self._strongest(-vector)) for vector in self.vectors.T)
+        return [f"{up} vs {down}".lstrip() if down else up for up, down in sides]
 
     @property
     def loadings(self) -> dict[Symbol, Floats]:
@@ -106,7 +117,8 @@ class FactorModel:
         arrays = {name: getattr(self, name).tolist() for name in self._array_names()}
         head = {"model": self.number, "k": self.k, "bars_per_row": self.bars_per_row}
         pairs = {"followers": list(self.followers), "leaders": list(self.followers.values())}
-        return head | {"symbols": list(self.symbols)} | pairs | arrays
+        factors = {"factor_ids": list(self.factor_ids), "labels": self.labels}
+        return head | factors | {"symbols": list(self.symbols)} | pairs | arrays
 
     @classmethod
     def from_event(cls, event: bytes | str | Mapping[str, Any]) -> Self:
@@ -121,6 +133,7 @@ class FactorModel:
             for name, symbols in (("vectors", given["symbols"]), ("follower_vectors", followers)):
                 arrays[name] = arrays[name].reshape(len(symbols), given["k"])
             plain = {"bars_per_row": given["bars_per_row"], "followers": followers}
+            plain["factor_ids"] = given.get("factor_ids", ())
             return cls(given["model"], list(given["symbols"]), **plain, **arrays)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"not a model event: {error!r}") from None
@@ -134,6 +147,10 @@ class FactorModel:
         vectors = self.vectors.copy()
         vectors[self._places(self.followers)] = self.follower_vectors
         return self.scale[:, None] * vectors
+
+    def _strongest(self, vector: Floats) -> str:
+        places = np.argpartition(-vector, range(min(LABEL_SYMBOLS, len(vector))))[:LABEL_SYMBOLS]
+        return ", ".join(str(self.symbols[place]) for place in places if vector[place] > 0)
 
     def _links_leaders_first(self) -> list[tuple[int, int, float]]:
         """The places of each twin and its leader, and its slope. A leader may follow another."""

@@ -91,6 +91,11 @@ SPARE_COMPONENTS = 16
 # New rows this many times stronger than the weakest component bring a new one in, which takes the
 # full eigendecomposition. Below that, the components only turn, and a cheaper step follows them.
 NEW_COMPONENT = 3.0
+# A component keeps its id while its loadings have this cosine with those of the refit before. Two
+# that mix evenly keep 0.71, and four 0.5.
+SAME_FACTOR = 0.5
+# A factor's label names this many of its strongest symbols on each side.
+LABEL_SYMBOLS = 3
 
 # The regime of volatility, which `covariance()` follows, has this half-life in rows.
 REGIME_HALF_LIFE = 12.0

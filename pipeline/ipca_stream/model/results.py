@@ -24,12 +24,16 @@ class Parts(NamedTuple):
 class Results(NamedTuple):
     parts: Parts
     status: Codes
+    factors: Floats  # (bars, k or more): each bar's factor returns. With no rows, none are kept
 
 
-def new_results(bars: int, symbols: int) -> Results:
+_NO_FACTORS = np.zeros((0, 0))
+
+
+def new_results(bars: int, symbols: int, factors: Floats = _NO_FACTORS) -> Results:
     shape = bars, symbols
     parts = Parts._make([np.empty(shape) for _ in Parts._fields])
-    return Results(parts, np.empty(shape, np.uint8))
+    return Results(parts, np.empty(shape, np.uint8), factors)
 
 
 @dataclass(slots=True)

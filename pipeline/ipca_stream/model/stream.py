@@ -65,6 +65,10 @@ class FactorStream:
         return self.learner.k if self.number else 0
 
     @property
+    def factor_ids(self) -> Ints:
+        return self.learner.ids[: self.k]
+
+    @property
     def rows_learned(self) -> int:
         return int(self.running.clock[ROW])
 
@@ -79,6 +83,11 @@ class FactorStream:
             model = fitted_model(self.learner, self.number, self.names, bars_per_row, regime)
             self._model = self.rows_learned, model
         return self._model[1]
+
+    def largest_k(self, symbols: int) -> int:
+        most = max(self.settings.k_max, self.settings.k or 0)
+        # A loaded model may have more components than today's settings would give it.
+        return max(min(most, symbols), len(self.learner.vectors))
 
     def filter(
         self, returns: Floats, first: int, timing: Timing, results: Results
@@ -146,6 +155,8 @@ class FactorStream:
     def _adopt(self, renewed: Flags) -> None:
         """Filters with what the learner now knows."""
         _, carry, spreads, levels, _ = self.running
+        if self.number:
+            self.learner.identify()
         self._model, self.basis = None, self.learner.basis(ready=self.number > 0)
         if self.basis.shapers < self.columns:
             carry.owed[self.basis.scale == 0] = carry.owed_market[self.basis.scale == 0] = 0
@@ -217,8 +228,6 @@ class FactorStream:
     def _prepare(self) -> None:
         self._model, self._named_columns = None, (None, np.zeros(0, np.bool_))
         self.basis = self.learner.basis(ready=self.number > 0)
-        most = max(self.settings.k_max, self.settings.k or 0)
-        # A loaded model may have more components than today's settings would give it.
-        largest_k = max(min(most, self.columns), len(self.learner.vectors))
+        largest_k = self.largest_k(self.columns)
         self._cells = new_cells(largest_k, self.columns)
         self._fit = new_regression(largest_k, self.columns)

@@ -92,4 +92,12 @@ def _from_3(state: Plain) -> None:
     )
 
 
-MIGRATIONS: Migrations = (_from_1, _from_2, _from_3)
+def _from_4(state: Plain) -> None:
+    """Adds the factors' ids."""
+    stream, learner = state["stream"], state["stream"]["learner"]
+    ids = np.arange(1, len(learner["factor"]) + 1)
+    learner["last_id"] = learner["k"] if stream["number"] else 0
+    learner["ids"] = np.where(ids <= learner["last_id"], ids, 0)
+
+
+MIGRATIONS: Migrations = (_from_1, _from_2, _from_3, _from_4)

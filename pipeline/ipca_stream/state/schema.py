@@ -91,6 +91,8 @@ class SavedLearner(SavedRecord):
     factor: Floats  # (rank, columns)
     vectors: Floats  # (ceiling, columns)
     eigenvalues: Floats  # (rank,)
+    ids: Ints  # (rank,)
+    last_id: int
     noise: float
     total_weight: float
     k: int

@@ -85,6 +85,8 @@ def filter_bars(
                 learn_level(table, place, total, count, LEVEL_MEMORY)
                 continue
             split(bar, t, basis, carry, cells, parts)
+            for j in range(len(basis.vectors) if len(results.factors) and basis.ready else 0):
+                results.factors[t, j] = cells.factors[j]
             score(parts.residual[t], wider, spreads, cells, parts.zscore[t])
             label(opening, basis, cells, results.status[t])
             if trades and timing.in_session[at]:

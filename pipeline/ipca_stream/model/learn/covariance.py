@@ -9,6 +9,7 @@ import numpy as np
 
 from ipca_stream.core.arrays import Floats, Ints
 from ipca_stream.core.compiled import kernel
+from ipca_stream.model.learn.identity import inherit
 from ipca_stream.model.parameters import NEW_COMPONENT
 from ipca_stream.model.regression import combine, new_regression, orthonormalise
 
@@ -18,21 +19,22 @@ WELL_CONDITIONED = 1e-6  # the weakest eigenvalue over the largest
 
 def update_factor(
     factor: Floats,
+    ids: Ints,
     factor_scale: Floats,
     rows: Floats,
     root_weights: Floats,
     row_scale: Floats,
     rank: int,
     followers: Ints,
-) -> tuple[Floats, Floats]:
-    """The new `R`, whose rows are √eigenvalue × eigenvector, and its eigenvalues.
+) -> tuple[Floats, Floats, Ints]:
+    """The new `R`, whose rows are √eigenvalue × eigenvector, with their eigenvalues and ids.
 
     The two scales go by symbol, and the weights by row. The columns of `followers` have no say in
     the components, and come out as each follower's covariance with them.
     """
     kept = len(factor)
     if not kept + len(rows):
-        return factor, np.zeros(0)
+        return factor, np.zeros(0), ids
     stack = np.empty((kept + len(rows), rows.shape[1]))
     _stack(factor, factor_scale, rows, root_weights, row_scale, stack)
     gram = _gram_without(stack, followers) if len(followers) else stack @ stack.T
@@ -45,10 +47,12 @@ def update_factor(
         values, turns = np.linalg.eigh(gram)
         mixes = turns.T
     rank = min(rank, len(values) - int(values.searchsorted(NEGLIGIBLE * values[-1], "right")))
-    values, mixes = values[: -rank - 1 : -1], mixes[: -rank - 1 : -1]
-    # Each component keeps the sign of the one before it; the first ones point up.
-    leaning = mixes.diagonal() if kept else mixes @ stack.sum(axis=1)
-    return (mixes * np.copysign(1.0, leaning)[:, None]) @ stack, values.copy()
+    values, mixes = values[: -rank - 1 : -1].copy(), mixes[: -rank - 1 : -1].copy()
+    if not kept:  # the first components point up
+        mixes *= np.copysign(1.0, mixes @ stack.sum(axis=1))[:, None]
+    new_ids = np.empty(rank, np.int64)
+    inherit(mixes, values, gram, ids, new_ids)
+    return mixes @ stack, values, new_ids
 
 
 def _gram_without(stack: Floats, columns: Ints) -> Floats:

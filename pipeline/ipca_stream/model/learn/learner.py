@@ -7,6 +7,7 @@ import numpy as np
 from ipca_stream.core.arrays import Flags, Floats, Ints
 from ipca_stream.core.records import refilled, refilled_array
 from ipca_stream.model.learn.covariance import update_factor
+from ipca_stream.model.learn.identity import NO_ID
 from ipca_stream.model.learn.scales import Rescaling, find_own_shares, new_scales, rescale
 from ipca_stream.model.learn.statistics import digest, new_statistics
 from ipca_stream.model.learn.twins.finder import TwinFinder
@@ -54,6 +55,8 @@ class Learner:
         self.factor = np.zeros((0, 0))  # (rank, symbols): R, for returns over the scale
         self.vectors = np.zeros((0, 0))  # (ceiling, symbols): orthonormal over the shapers
         self.eigenvalues = np.zeros(0)
+        self.ids = np.zeros(0, np.int64)  # (rank,): of the components that are or were factors
+        self.last_id = NO_ID
         self.noise = 0.0
         self.total_weight = 0.0
         self.k = 0
@@ -89,6 +92,12 @@ class Learner:
         rows = np.zeros((0, len(named)))
         self._learn(rows, np.zeros(0), np.zeros_like(named), named, renewed, fit)
 
+    def identify(self) -> None:
+        """Gives an id to each factor that has none. No id is used twice."""
+        for place, known in enumerate(self.ids[: self.k].tolist()):
+            if known == NO_ID:
+                self.ids[place] = self.last_id = self.last_id + 1
+
     @property
     def allowed_k(self) -> int:
         """The k that the settings allow. It differs from `k` after a load under other settings."""
@@ -122,8 +131,9 @@ class Learner:
             self.scales,
             to,
         )
-        self.factor, values = update_factor(
+        self.factor, values, self.ids = update_factor(
             self.factor,
+            self.ids,
             to.factor * self._decay**0.5 if len(weights) else to.factor,
             returns,
             np.sqrt(weights),
@@ -208,6 +218,8 @@ class Learner:
             self.factor,
             self.vectors,
             self.eigenvalues,
+            self.ids,
+            self.last_id,
             self.noise,
             self.total_weight,
             self.k,
@@ -220,6 +232,10 @@ class Learner:
         self.factor = checked("factor", saved.factor, float, None, columns)
         self.vectors = checked("vectors", saved.vectors, float, None, columns)
         self.eigenvalues = checked("eigenvalues", saved.eigenvalues, float, len(self.factor))
+        self.ids, self.last_id = (
+            checked("ids", saved.ids, np.int64, len(self.factor)),
+            saved.last_id,
+        )
         self.scores.load(saved.scores, len(self.vectors))
         self.noise, self.total_weight, self.k = saved.noise, saved.total_weight, saved.k
         ensure(0 <= self.k <= len(self.vectors) <= len(self.factor), "k is past its components")

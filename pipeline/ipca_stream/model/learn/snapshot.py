@@ -48,4 +48,5 @@ def fitted_model(
         leader_slopes=slopes * measured,
         own_variances=own[places],
         regime=1 + REGIME_WEIGHT * (regime / loudness - 1),
+        factor_ids=learner.ids[:k].tolist(),
     )
