@@ -46,8 +46,8 @@ def refuse_overwriting(sources: Sources, outputs: Iterable[Path | None]) -> None
         taken[output.resolve()] = "used by another option"
 
 
-def open_table(source: Any, number: int, settings: Settings) -> Table:
-    """Formats are told by content, since extensions often mislead."""
+def open_table(source: Any, number: int, settings: Settings, wanted: Iterable[str] = ()) -> Table:
+    """Formats are told by content, since extensions often mislead. `wanted` helps find a header."""
     if not isinstance(source, File):
         return FrameTable(source, "the frame" if number == 1 else f"frame {number}")
     with open_bytes(source) as (unpacked, _):
@@ -73,7 +73,7 @@ def open_table(source: Any, number: int, settings: Settings) -> Table:
     is_named_json = "json" in source.inner_path.suffix.lower()
     if start.startswith(("{", "[{", "[]", "[[")) or (start and is_named_json):
         return JsonTable(text, head, settings.decimal == "comma")
-    return DelimitedTable(text, head, {key(name) for name in settings.columns.values()})
+    return DelimitedTable(text, head, set(map(key, (*settings.columns.values(), *wanted))))
 
 
 def _is_path(source: object) -> bool:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv"}
 _FORMATS |= {".jsonl": "json", ".ndjson": "json"}
-_ROWS = 1 << 17  # written at a time
+_ROWS, _BYTES = 1 << 17, 32 << 20  # written at a time, whichever comes first
 
 
 @contextmanager
@@ -51,12 +51,13 @@ class _Sink:
         self._parquet: pq.ParquetWriter | None = None
         self._writing: Future[None] | None = None
         self._waiting: list[pa.Table] = []
-        self._rows = 0
+        self._rows = self._bytes = 0
 
     def add(self, table: Any) -> None:
         self._waiting.append(table if isinstance(table, pa.Table) else table.to_arrow())
         self._rows += len(table)
-        if self._rows >= _ROWS:
+        self._bytes += self._waiting[-1].get_total_buffer_size()
+        if self._rows >= _ROWS or self._bytes >= _BYTES:
             self._hand_over()
 
     def finish(self) -> None:
@@ -69,7 +70,8 @@ class _Sink:
 
     def _hand_over(self) -> None:
         self._wait()
-        table, self._waiting, self._rows = pa.concat_tables(self._waiting), [], 0
+        table, self._waiting = pa.concat_tables(self._waiting), []
+        self._rows = self._bytes = 0
         self._writing = self._thread.submit(self._write, table)
 
     def _write(self, table: pa.Table) -> None:
@@ -114,7 +116,7 @@ class _Sink:
             return
         # A spreadsheet would run text that starts like a formula.
         texts = pl.col(pl.String).str.replace(r"^(\s*[-=+@]|[\t\r])", "'$1")
-        lists = pl.col(pl.List(pl.Float64)).cast(pl.List(pl.String)).list.join(",")
+        lists = pl.col(pl.List(pl.Float64), pl.List(pl.Int64)).cast(pl.List(pl.String)).list.join(",")
         frame = frame.with_columns(_as_json(x) for x in frame if x.dtype == pl.List(pl.String))
         frame = frame.with_columns(texts, ("[" + lists + "]").name.keep())
         frame.write_csv(self._file, include_header=self._file.tell() == 0)

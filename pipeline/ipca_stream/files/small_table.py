@@ -1,0 +1,47 @@
+"""Short tables that go with the ticks, such as corporate actions or positions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from ipca_stream.core.errors import InputError
+from ipca_stream.files.sources import expand, open_table
+from ipca_stream.files.table import listed
+from ipca_stream.files.vocabulary import key
+from ipca_stream.settings import Settings
+from ipca_stream.ticks.fields import Fields
+from ipca_stream.ticks.values import as_series
+
+MOST_ROWS = 20_000_000
+
+
+def read_small_table(
+    source: Any, wanted: Sequence[str], settings: Settings | None = None
+) -> pl.DataFrame:
+    """Those of the `wanted` columns that a file or frame has, as text without padding.
+
+    It is found as a table of ticks is. An empty cell is null, and empty rows are left out. The
+    column `place` says where each row stands, as in `actions.csv line 4`.
+    """
+    found, *others = expand(source)
+    settings = (settings or Settings()).updated({"columns": {}})
+    table = open_table(found, 1, settings, wanted)
+    if others:
+        raise InputError(f"{table.name} and {len(others):,} more: give one table")
+    names = {key(column.name): column.name for column in reversed(table.columns)}
+    own = {name: names[key(name)] for name in wanted if key(name) in names}
+    if not own:
+        given = listed([column.name for column in table.columns]) or "nothing"
+        raise InputError(f"{table.name}: expected the columns {', '.join(wanted)}; found {given}")
+    parts, rows = [pl.DataFrame(schema=dict.fromkeys([*own, "place"], pl.String))], 0
+    for chunk in table.chunks(Fields((), tested=tuple(own.values()))):
+        places = f"{table.name} {table.unit} " + pl.Series("place", chunk.rows).cast(pl.String)
+        if chunk.broken is not None and chunk.broken.any():
+            raise InputError(f"{places[int(chunk.broken.argmax())]} {table.flaw}")
+        if (rows := rows + len(places)) > MOST_ROWS:
+            raise InputError(f"{table.name}: over {MOST_ROWS:,} rows")
+        cells = {name: as_series(chunk.cells[column]) for name, column in own.items()}
+        texts = pl.DataFrame(cells).select(pl.all().cast(pl.String).str.strip_chars())
+        parts.append(texts.select(pl.all().replace("", None)).with_columns(place=places))
+    return pl.concat(parts).filter(pl.any_horizontal(pl.exclude("place").is_not_null()))
