@@ -15,7 +15,9 @@ from ipca_stream import (
 from ipca_stream.cli.options import with_settings
 from ipca_stream.core.durations import duration_text, nanoseconds
 from ipca_stream.market.simulator import SimulatedMarket
+from ipca_stream.settings.environment import properties_under
 from ipca_stream.settings.model import ModelSettings
+from ipca_stream.settings.monitor import MonitorSettings
 
 
 def test_flags_outrank_the_environment_which_outranks_the_file(tmp_path):
@@ -30,6 +32,26 @@ def test_flags_outrank_the_environment_which_outranks_the_file(tmp_path):
     environment = {"IPCA_STREAM_K": "2", "IPCA_STREAM_K_MAX": "2"}
     CliRunner().invoke(app, ["--config", str(config), "--k", "3"], env=environment)
     assert seen == [Settings(k=3, k_max=2, warm_up=64)]
+
+
+def test_the_variables_of_a_kubernetes_service_are_not_settings(monkeypatch):
+    for service in ("IPCA_STREAM", "IPCA_STREAM_KAFKA", "IPCA_STREAM_KAFKA_BOOTSTRAP"):
+        injected = {"SERVICE_HOST": "10.0.0.7", "PORT_80_TCP_ADDR": "10.0.0.7"}
+        injected |= dict.fromkeys(["SERVICE_PORT", "SERVICE_PORT_HTTP", "PORT_80_TCP_PORT"], "80")
+        injected |= dict.fromkeys(["PORT", "PORT_80_TCP"], "tcp://10.0.0.7:80")
+        for name, value in (injected | {"PORT_80_TCP_PROTO": "tcp"}).items():
+            monkeypatch.setenv(f"{service}_{name}", value)
+    monkeypatch.setenv("IPCA_STREAM_KAFKA_SASL_KERBEROS_SERVICE_NAME", "kafka")
+    app, seen = typer.Typer(), []
+
+    @app.command()
+    @with_settings(MonitorSettings)
+    def command(settings: Settings):
+        seen.append(settings)
+
+    CliRunner().invoke(app, [])
+    assert seen == [Settings()]
+    assert properties_under("IPCA_STREAM_KAFKA_") == {"sasl.kerberos.service.name": "kafka"}
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,9 @@ def test_a_bar_by_bar_and_by_symbol(broker):
     head = {"v": 1, "universe": "us", "ts": "2020-09-14T00:00:00Z", "date": "2020-09-13"}
     head |= {"forced": False, "late": 0, "k": 0, "model": 0}
     row = {"ret": None, "gap": None, **NO_RESIDUAL, "status": "open"}
+    arrays = {"factor_ids": [], "factor_returns": [], "symbol": ["A", "É"]}
     wanted = {
-        "bar": [(b"us", head | {"symbol": ["A", "É"]} | {x: [row[x]] * 2 for x in row})],
+        "bar": [(b"us", head | arrays | {x: [row[x]] * 2 for x in row})],
         "symbol": [(name.encode(), head | {"symbol": name} | row) for name in "AÉ"],
     }
     for output_by, messages in wanted.items():
@@ -48,6 +49,8 @@ def test_a_model_event_rebuilds_the_model(desk):
     assert FactorModel.from_event(last).hedge_weights("S003") == events[-1].model.hedge_weights(
         "S003"
     )
+    bar, bars = json.loads(desk.bars()[-1].value()), [x for c in watch.commits for x in c.outputs]
+    assert bar["factor_returns"] == bars[-1].bars.factor_returns[-1, : bar["k"]].tolist() != []
 
 
 def test_a_dead_letter_holds_the_bytes_the_place_and_the_reason(desk):

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from ipca_stream.settings import Settings
+from ipca_stream.settings.environment import is_injected
 
 Command = Callable[..., None]
 Files = Annotated[list[str], typer.Argument(help="Files, folders or globs of ticks.")]
@@ -57,8 +58,9 @@ def _flag(field: Field[Any], group: type) -> object:
     kinds = get_args(field.type) or (field.type,)
     kind: Any = field.type if field.type in (bool, int, float) else str
     unset = field.default in (MISSING, None, ()) or kind is bool
+    variable = f"IPCA_STREAM_{field.name.upper()}"
     option = typer.Option(
-        envvar=f"IPCA_STREAM_{field.name.upper()}",
+        envvar=None if is_injected(variable) else variable,
         show_envvar=False,
         help=field.metadata["help"],
         metavar="|".join(map(str, kinds)) if get_origin(field.type) is Literal else None,

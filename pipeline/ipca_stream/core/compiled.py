@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core import caching
 from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
@@ -34,19 +34,36 @@ def _source_digest() -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(sources)))
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
+class _NamedFolder(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    """numba would pass over a NUMBA_CACHE_DIR that is read-only, as a container's image is."""
+
+    def ensure_cache_path(self) -> None:
+        Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)
+
+
+class _Folders(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_NamedFolder, *caching.CacheImpl._locator_classes)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Folders
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         # numba watches a kernel's own file only, so an upgrade would leave stale routines in it.
         checks = "checked" if numba.config.BOUNDSCHECK else "fast"
         name = f"{self._impl.filename_base}.{_source_digest():x}.{checks}"
         stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, stamp)
 
     def load_overload(self, signature: object, context: object) -> object:
         # numba would first load its whole compiler and scipy, which is half of our start-up.
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(OSError):  # read-only or full: it is compiled again at the next start
+            self._save_overload(signature, compiled)
 
 
 def kernel(function: F) -> F:

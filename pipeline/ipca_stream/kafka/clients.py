@@ -1,7 +1,6 @@
 """How every Kafka client is made, and how its troubles become errors."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from confluent_kafka.admin import AdminClient
 
 from ipca_stream.core.errors import IpcaError, SettingsError
 from ipca_stream.settings import Settings
+from ipca_stream.settings.environment import properties_under
 
 Client = TypeVar("Client")
 
@@ -48,11 +48,7 @@ def make(
     """A client with its `own` properties, under those of the file and the environment."""
     if not settings.brokers:
         raise SettingsError("no broker is named; give --brokers HOST:PORT")
-    given = dict(_flattened(settings.kafka)) | {
-        name.removeprefix(_ENVIRONMENT).lower().replace("_", "."): value
-        for name, value in os.environ.items()
-        if name.startswith(_ENVIRONMENT)
-    }
+    given = dict(_flattened(settings.kafka)) | properties_under(_ENVIRONMENT)
     if reserved := sorted(_RESERVED & given.keys()):
         raise SettingsError(
             f"kafka: remove {', '.join(reserved)}, which ipca-stream sets itself"

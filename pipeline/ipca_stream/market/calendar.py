@@ -14,6 +14,8 @@ from ipca_stream.ticks.verdict import Outcome
 
 _PAGE = 2048 * DAY  # schedules are slow to build, so only those that ticks ask for are built
 _MARGIN = 7 * DAY
+_NOTICE = 180 * DAY  # of a calendar's end
+_UPGRADE = "upgrade exchange-calendars, whose releases add years"
 
 
 class TradingHours:
@@ -27,7 +29,7 @@ class TradingHours:
                 f"calendar is {settings.calendar!r}, but must be an exchange's code, such as XNYS"
             ) from None
         self.name = usual.name
-        self.uncovered = False  # whether a tick fell in a year that the calendar does not know
+        self._causes: set[str] = set()  # for which ticks were rejected
         self._kind = type(usual)
         self._daily = settings.bar_ns >= DAY
         # A daily bar must hold a whole session, which in Sydney crosses midnight in UTC.
@@ -35,12 +37,19 @@ class TradingHours:
         self.zone: str | None = settings.timezone or (str(usual.tz) if crosses else None)
         self._first = _stamp(usual.bound_min(), EARLIEST)
         self._last = _stamp(usual.bound_max(), LATEST)
+        self._ends_soon = False
         self._pages: dict[int, tuple[Ints, Ints]] = {}
+
+    @property
+    def uncovered(self) -> bool:
+        return bool(self._causes)
 
     def judge(self, ts: Ints) -> Codes:
         """USED inside regular hours, OUT_OF_HOURS outside, BAD_STAMP beyond the calendar."""
         covered = (ts >= self._first) & (ts < self._last + DAY)
-        self.uncovered |= bool((~covered & (ts >= EARLIEST) & (ts < LATEST)).any())
+        if len(beyond := ts[~covered & (ts >= EARLIEST) & (ts < LATEST)]):
+            self._causes.update(filter(None, map(self.excuse, (beyond.min(), beyond.max()))))
+        self._ends_soon |= bool((covered & (ts >= self._last - _NOTICE)).any())
         outcomes = np.where(covered, Outcome.OUT_OF_HOURS, Outcome.BAD_STAMP).astype(np.uint8)
         pages = ts // _PAGE
         for page in np.flatnonzero(np.bincount(pages[covered] - EARLIEST // _PAGE)).tolist():
@@ -51,6 +60,19 @@ class TradingHours:
             started = np.searchsorted(opens, ts, "right") > np.searchsorted(closes, ts, "right")
             outcomes[started & covered & (pages == page)] = Outcome.USED
         return outcomes
+
+    def excuse(self, ts: int) -> str | None:
+        """Why a sound stamp is rejected, if it is."""
+        if EARLIEST <= ts < self._first:
+            return f"the {self.name} calendar starts on {_day(self._first)}"
+        if self._last + DAY <= ts < LATEST:
+            return f"the {self.name} calendar ends on {_day(self._last)}; {_UPGRADE}"
+        return None
+
+    def advice(self) -> list[str]:
+        ending = f"The {self.name} calendar ends on {_day(self._last)}, and later ticks"
+        notes = [f"{ending} will be rejected; {_UPGRADE}."] if self._ends_soon else []
+        return notes + [f"Some ticks are bad stamps, as {cause}." for cause in sorted(self._causes)]
 
     def _hours(self, page: int) -> tuple[Ints, Ints]:
         """Sorted starts, and sorted ends, of the stretches of time whose ticks count."""

@@ -59,7 +59,7 @@ def _messages(
 
 def _residuals(message: Message) -> Iterator[Row]:
     bar = msgspec.json.decode(message.value() or b"")
-    del bar["v"]
+    bar = {name: x for name, x in bar.items() if name not in ("v", "factor_ids", "factor_returns")}
     columns = {name: cells for name, cells in bar.items() if isinstance(cells, list)}
     for cells in zip(*columns.values(), strict=True) if columns else [()]:
         yield bar | dict(zip(columns, cells, strict=True))

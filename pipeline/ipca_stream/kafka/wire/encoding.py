@@ -36,15 +36,15 @@ class Record(NamedTuple):
 def output_records(universe: Universe, output: Output, confirmed: int) -> Iterator[Record]:
     """Every partition with ticks has passed `confirmed`. Later bars closed without waiting."""
     key = universe.name.encode()
-    for head, columns in _bars(universe.name, output.bars, confirmed):
+    for bar, (head, columns) in enumerate(_bars(universe.name, output.bars, confirmed)):
         if universe.settings.output_by == "bar":
-            yield Record(universe.output, key, _encode(head | columns))
+            yield Record(universe.output, key, _encode(head | _factors(output.bars, bar) | columns))
             continue
         for row in zip(*columns.values(), strict=True):
             message = head | dict(zip(columns, row, strict=True))
             yield Record(universe.output, message["symbol"].encode(), _encode(message))
     for event in output.events:
-        message = _head(universe.name, event.ts) | event.model.to_event()
+        message = _head(universe.name, event.ts, event.date) | event.model.to_event()
         yield Record(universe.models, key, _encode(message | {"drift": asdict(event.drift)}))
 
 
@@ -102,17 +102,24 @@ def rfc3339(ts: int) -> str:
     return str(np.datetime_as_string(np.datetime64(ts, "ns"), unit, "UTC"))
 
 
-def _head(universe: str, ts: int) -> dict[str, Any]:
-    return {"v": VERSION, "universe": universe, "ts": rfc3339(ts)}
+def _head(universe: str, ts: int, date: int | None) -> dict[str, Any]:
+    head = {"v": VERSION, "universe": universe, "ts": rfc3339(ts)}
+    return head if date is None else head | {"date": str(np.datetime64(date, "D"))}
+
+
+def _factors(bars: Bars, bar: int) -> dict[str, list[Any]]:
+    used = bar, slice(bars.k[bar])
+    return {
+        "factor_ids": bars.factor_ids[used].tolist(),
+        "factor_returns": bars.factor_returns[used].tolist(),
+    }
 
 
 def _bars(
     universe: str, bars: Bars, confirmed: int
 ) -> Iterator[tuple[dict[str, Any], dict[str, list[Any]]]]:
     for bar, ts in enumerate(bars.ts.tolist()):
-        head = _head(universe, ts)
-        if bars.date is not None:
-            head["date"] = str(np.datetime64(int(bars.date[bar]), "D"))
+        head = _head(universe, ts, None if bars.date is None else int(bars.date[bar]))
         rows = slice(bars.starts[bar], bars.starts[bar + 1])
         columns = {
             "symbol": list(map(bars.names.__getitem__, bars.symbol[rows].tolist())),

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 
 import numpy as np
@@ -45,6 +45,7 @@ class _Work:
     outputs: list[Output] = field(default_factory=list)
     released_at: list[float] = field(default_factory=list)
     forced_bars: int = 0
+    rejection: str = ""
     ticks: Ints = field(default_factory=lambda: np.zeros(len(OUTCOMES), np.int64))
 
 
@@ -113,7 +114,8 @@ class Loop:
             if taken.dead_letters:
                 letter = taken.dead_letters[0]
                 example = _REJECT.format_map(letter.headers or {})
-                self._warn("rejects go to %s, such as %s", letter.topic, example)
+                work.rejection = f"rejects go to {letter.topic}, such as {example}"
+                self._warn("%s", work.rejection)
         until = self._inputs.closable()
         if reads or until is not None:
             work.steps.append(Step(reads, until, epoch))
@@ -141,7 +143,8 @@ class Loop:
         latencies = [max(now - sent_at, 0.0) for sent_at in work.released_at]
         before, self._oddities = self._oddities, Counter(self._processor.engine.oddities)
         oddities = self._oddities - before + Counter(forced_bar=work.forced_bars)
-        commit = Commit(work.outputs, ticks, self._committed_at - began, latencies, oddities)
+        seconds = self._committed_at - began
+        commit = Commit(work.outputs, ticks, seconds, latencies, oddities, work.rejection)
         self._observer.committed(self._universe.name, commit)
         if late := ticks.get("late", 0) + ticks.get("late_dropped", 0):
             self._warn("%d ticks came too late for their bars; see --lateness", late)
@@ -172,7 +175,9 @@ class Loop:
         """Call it with nothing uncommitted."""
         if self._inputs.add_partitions():
             self._save()
-        self._observer.progressed(self._universe.name, self._inputs.progress())
+        engine, progress = self._processor.engine, self._inputs.progress()
+        progress = replace(progress, rows_learned=engine.rows_learned, advice=engine.advice())
+        self._observer.progressed(self._universe.name, progress)
         self._surveyed_at = self._clock.now()
 
     def _offsets(self) -> list[int]:
