@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ipca_stream.api.history import History as History
+    from ipca_stream.api.history import history as history
+    from ipca_stream.api.history import load_model as load_model
     from ipca_stream.api.replay import replay as replay
     from ipca_stream.api.research import evaluate as evaluate
     from ipca_stream.api.research import select_k as select_k
@@ -19,12 +22,15 @@ if TYPE_CHECKING:
 _HOMES = {
     "FactorModel": "model.factors",
     "FilterResult": "model.results",
+    "History": "api.history",
     "IpcaError": "core.errors",
     "ResidualFilter": "model.residual_filter",
     "ResidualTransformer": "research.transformer",
     "Settings": "settings",
     "Status": "model.status",
     "evaluate": "api.research",
+    "history": "api.history",
+    "load_model": "api.history",
     "replay": "api.replay",
     "select_k": "api.research",
 }

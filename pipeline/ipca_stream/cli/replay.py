@@ -11,11 +11,11 @@ import typer
 
 from ipca_stream.cli.options import Files, with_settings
 from ipca_stream.core.atomic import atomic_path
-from ipca_stream.core.errors import IpcaError
 from ipca_stream.settings import Settings
 from ipca_stream.settings.files import FileSettings, TickSettings
 from ipca_stream.settings.market import MarketSettings
 from ipca_stream.settings.model import ModelSettings
+from ipca_stream.state.files import write_draft
 
 
 @with_settings(TickSettings, FileSettings, MarketSettings, ModelSettings)
@@ -26,7 +26,10 @@ def replay(
         Path | None, typer.Option(help="The residuals, as .parquet, .csv or .jsonl.")
     ] = None,
     model_out: Annotated[
-        Path | None, typer.Option(help="A table of refits: k, curves, eigenvalues and drift.")
+        Path | None, typer.Option(help="A table of refits: each one's model, curves and drift.")
+    ] = None,
+    factors_out: Annotated[
+        Path | None, typer.Option(help="A table of each bar's factor returns.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Charts, in one HTML file.")] = None,
     save_state: Annotated[Path | None, typer.Option(help="Save the final state here.")] = None,
@@ -37,22 +40,23 @@ def replay(
     sys.setswitchinterval(2e-4)  # the decoding threads need the GIL often, and never for long
     from ipca_stream.api.replay import loaded_engine, outputs, require_sound_ticks
     from ipca_stream.cli.replay_summary import Summary
-    from ipca_stream.files.output.tables import model_table, residual_table
+    from ipca_stream.files.output.tables import factor_table, model_table, residual_table
     from ipca_stream.files.output.writers import table_writer
     from ipca_stream.files.reader import read_ticks
     from ipca_stream.files.sources import refuse_overwriting
 
-    refuse_overwriting(files, [out, model_out, report, save_state or load_state])
+    results = [out, model_out, factors_out, report]
+    refuse_overwriting(files, [*results, save_state or load_state])
     if load_state and save_state:
-        refuse_overwriting([load_state], [out, model_out, report])
+        refuse_overwriting([load_state], results)
     events, summary = bool(model_out or report), Summary()
     with ExitStack() as stack:
         # Every path is checked before the work. The state lands last, so no rerun skips bars.
         state_draft, report_draft = (
             x and stack.enter_context(atomic_path(x)) for x in (save_state, report)
         )
-        write_models, write_bars = (
-            x and stack.enter_context(table_writer(x)) for x in (model_out, out)
+        write_models, write_factors, write_bars = (
+            x and stack.enter_context(table_writer(x)) for x in (model_out, factors_out, out)
         )
         engine = loaded_engine(load_state, settings, events) if load_state else None
         reader = read_ticks(
@@ -73,23 +77,18 @@ def replay(
             if write_bars:
                 write_bars(residual_table(output.bars))
             if write_models:
-                write_models(model_table(output.events))
+                write_models(model_table(output))
+            if write_factors:
+                write_factors(factor_table(output.bars))
             if report:
                 charts.add(output)
         require_sound_ticks(engine, reader)
         if report_draft:
-            _write(report_draft, charts.html().encode())
+            write_draft(report_draft, charts.html().encode())
         if state_draft:
-            _write(state_draft, engine.to_bytes())
-    written = [path for path in (out, model_out, report, save_state) if path]
+            write_draft(state_draft, engine.to_bytes())
+    written = [path for path in (*results, save_state) if path]
     typer.echo(summary.text(engine, engine.notes + reader.notes, written, time.monotonic() - began))
-
-
-def _write(draft: Path, content: bytes) -> None:
-    try:
-        draft.write_bytes(content)
-    except OSError as error:
-        raise IpcaError(f"{draft.parent}: cannot write there: {error.strerror}") from None
 
 
 @contextmanager

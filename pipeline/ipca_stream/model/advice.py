@@ -8,7 +8,7 @@ FEWEST_SYMBOLS = 10
 def advice(stream: FactorStream) -> list[str]:
     settings, model = stream.settings, stream.model
     if model is None:
-        rows = -(-settings.warm_up // settings.refit_every) * settings.refit_every
+        rows = settings.warm_up_rows
         return [
             f"The data is shorter than the warm-up ({stream.rows_learned} of {rows} rows), "
             "so there are no residuals yet."

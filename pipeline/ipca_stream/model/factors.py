@@ -6,13 +6,13 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ipca_stream.core.arrays import Flags, Floats
 from ipca_stream.core.errors import InputError
-from ipca_stream.model.parameters import LABEL_SYMBOLS, LEAST_RESIDUAL_SHARE
+from ipca_stream.model.events import Event, whole_event
+from ipca_stream.model.parameters import LABEL_SYMBOLS
 
 Symbol = str | int
 
@@ -114,33 +114,30 @@ class FactorModel:
 
     def to_event(self) -> dict[str, Any]:
         """The model's part of an event on the model topic, in plain types."""
-        arrays = {name: getattr(self, name).tolist() for name in self._array_names()}
+        arrays = {name: getattr(self, name).tolist() for name in ARRAY_NAMES}
         head = {"model": self.number, "k": self.k, "bars_per_row": self.bars_per_row}
         pairs = {"followers": list(self.followers), "leaders": list(self.followers.values())}
         factors = {"factor_ids": list(self.factor_ids), "labels": self.labels}
         return head | factors | {"symbols": list(self.symbols)} | pairs | arrays
 
     @classmethod
-    def from_event(cls, event: bytes | str | Mapping[str, Any]) -> Self:
-        """Rebuilds the model from a message of the model topic, decoded or not."""
+    def from_event(cls, event: Event | Sequence[Event]) -> Self:
+        """From a message of the model topic, a list of its parts, or a row of `--model-out`."""
         try:
-            given = event if isinstance(event, Mapping) else msgspec.json.decode(event)
-            given = given if "followers" in given else _with_later_fields(given)
+            given = whole_event(event)
             followers = dict(zip(given["followers"], given["leaders"], strict=True))
             arrays: dict[str, Any] = {
-                name: np.array(given[name], dtype=float) for name in cls._array_names()
+                name: np.array(given[name], dtype=float) for name in ARRAY_NAMES
             }
             for name, symbols in (("vectors", given["symbols"]), ("follower_vectors", followers)):
                 arrays[name] = arrays[name].reshape(len(symbols), given["k"])
             plain = {"bars_per_row": given["bars_per_row"], "followers": followers}
             plain["factor_ids"] = given.get("factor_ids", ())
             return cls(given["model"], list(given["symbols"]), **plain, **arrays)
-        except (KeyError, TypeError, ValueError) as error:
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"not a model event: {error!r}") from None
-
-    @classmethod
-    def _array_names(cls) -> list[str]:
-        return [field.name for field in fields(cls) if field.type is Floats]
 
     @cached_property
     def _loadings(self) -> Floats:
@@ -166,14 +163,7 @@ class FactorModel:
         return [place_of[symbol] for symbol in symbols]
 
 
-def _with_later_fields(event: Mapping[str, Any]) -> dict[str, Any]:
-    """For an event that was stored before models had followers."""
-    variances, k = np.array(event["variances"]), event["k"]
-    squares = np.reshape(event["vectors"], (len(variances), k)) ** 2
-    left = variances - np.square(event["scale"]) * (squares @ event["eigenvalues"][:k])
-    none = dict.fromkeys(("followers", "leaders", "follower_vectors", "leader_slopes"), ())
-    own = np.maximum(left, LEAST_RESIDUAL_SHARE * variances)
-    return {**event, **none, "own_variances": own, "regime": (1, 1)}
+ARRAY_NAMES = [field.name for field in fields(FactorModel) if field.type is Floats]
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,6 +37,7 @@ class Selection:
     curve: pl.DataFrame
     rules: dict[str, int | None]
     notes: list[str]
+    margin: float  # the `k_margin` that k was chosen with
 
     @property
     def findings(self) -> list[str]:
@@ -88,7 +89,7 @@ def select(run: Pass, settings: Settings, published: Floats | None = None) -> Se
         notes.append(f"The curve still rises at the largest k, so more factors may exist: {limit}.")
     columns = {"raw": raw, "dediag": dediag, "heldout": model.heldout, "t": _t_statistics(errors)}
     curve = pl.DataFrame({"k": np.arange(ceiling + 1), **columns}, nan_to_null=True)
-    return Selection(model.k, curve, others, notes)
+    return Selection(model.k, curve, others, notes, settings.k_margin)
 
 
 def select_in_matrix(returns: Floats, settings: Settings) -> Selection:

@@ -47,3 +47,8 @@ class ModelSettings:
             value = getattr(self, name)
             require(value is None or low <= value <= high, name, value, f"from {low} to {high}")
         require((self.k or 0) <= (self.rank or 1000), "rank", self.rank, "at least k")
+
+    @property
+    def warm_up_rows(self) -> int:
+        """Rows before the first model, which comes with a refit."""
+        return -(-self.warm_up // self.refit_every) * self.refit_every

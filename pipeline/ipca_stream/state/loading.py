@@ -18,6 +18,7 @@ Saved = TypeVar("Saved", bound=SavedRecord)
 Whole = TypeVar("Whole", SavedEngine, SavedFilter)
 
 _SAVERS = {SavedEngine: "replay or run", SavedFilter: "ResidualFilter.to_bytes"}
+_EITHER: Any = SavedEngine | SavedFilter
 
 
 def state_bytes(state: SavedEngine | SavedFilter) -> bytes:
@@ -25,11 +26,14 @@ def state_bytes(state: SavedEngine | SavedFilter) -> bytes:
 
 
 def read_state(data: bytes, kind: type[Whole]) -> Whole:
-    either: Any = SavedEngine | SavedFilter
-    state = unpack(data, either, MIGRATIONS)
+    state = unpack(data, _EITHER, MIGRATIONS)
     if not isinstance(state, kind):
         raise StateError(f"this state was not saved by {_SAVERS[kind]}")
     return state
+
+
+def is_filter_state(data: bytes) -> bool:
+    return isinstance(unpack(data, _EITHER, MIGRATIONS), SavedFilter)
 
 
 def saved_as(kind: type[Saved], running: object) -> Saved:
