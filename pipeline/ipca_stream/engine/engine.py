@@ -79,6 +79,10 @@ class Engine:
         return len(self._open)
 
     @property
+    def hours(self) -> TradingHours | None:
+        return self._open.hours
+
+    @property
     def model(self) -> FactorModel | None:
         return self._stream.model
 
@@ -160,8 +164,7 @@ class Engine:
                 notes.append(
                     f"No ticks have come for {len(absent)} of --{name}, such as {absent[0]}."
                 )
-        if hours and hours.uncovered:
-            notes.append(f"The {hours.name} calendar does not cover the dates of some ticks.")
+        notes += hours.advice() if hours else []
         return notes + self._columns.missed_days.advice()
 
     def to_bytes(self) -> bytes:
