@@ -38,7 +38,7 @@ def test_select_k_prints_and_saves_what_the_library_gives(run, ticks, tmp_path):
     assert html.escape(ticks.name) in page
     assert ticks.name not in page
     assert "<script src" not in page
-    assert page.count("Plotly.newPlot(  ") == 2
+    assert page.count("<section>") == 2
 
 
 def test_evaluate_prints_every_figure_whole_in_80_columns(run, ticks, tmp_path):
@@ -49,7 +49,7 @@ def test_evaluate_prints_every_figure_whole_in_80_columns(run, ticks, tmp_path):
     assert table.equals(evaluate(ticks, ks=[1, 3], models=["ridge"]).table)
     assert all(f"{100 * r2:z.3f}±" in printed for r2 in table["r2"])
     assert "…" not in printed
-    assert chart.read_text(encoding="utf-8").count("Plotly.newPlot(  ") == 3
+    assert chart.read_text(encoding="utf-8").count("<section>") == 4
 
 
 @pytest.mark.parametrize(
