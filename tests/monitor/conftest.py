@@ -5,6 +5,7 @@ import pytest
 from ipca_stream import Settings
 from ipca_stream.monitor.service import Monitor
 from tests.brokers import broker  # noqa: F401
+from tests.monitor.browsing import browser, page, phone  # noqa: F401
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
-import json
-import re
 import tracemalloc
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,39 +7,14 @@ import polars as pl
 import pytest
 
 from ipca_stream import Settings
+from ipca_stream.api.replay import outputs as replayed
 from ipca_stream.engine.engine import Engine
+from ipca_stream.files.reader import read_ticks
 from ipca_stream.market.simulator import SimulatedMarket
 from ipca_stream.monitor.correlation import correlations
-from ipca_stream.monitor.report import Report
-from ipca_stream.monitor.return_sums import RECENT_ROWS
+from ipca_stream.monitor.return_sums import DEPARTED_KEPT, RECENT_ROWS
 from ipca_stream.monitor.timeline import REFIT_POINTS, Timeline
-from tests.monitor.support import Owned, filtered, live
-
-
-def table(outputs):
-    return pl.concat(
-        pl.DataFrame(
-            {
-                "ts": np.repeat(bars.ts, np.diff(bars.starts)),
-                "symbol": [bars.names[place] for place in bars.symbol],
-                "ret": bars.ret,
-                **bars.parts._asdict(),
-            },
-            nan_to_null=True,
-        )
-        for bars in (output.bars for output in outputs)
-    ).drop_nulls("residual")
-
-
-def history_of(outputs):
-    history = Timeline()
-    for output in outputs:
-        history.add(output)
-    return history
-
-
-def data_in(report):
-    return json.loads(re.search('type="application/json">(.*?)</script>', report.html())[1])
+from tests.monitor.support import filtered, history_of, table
 
 
 @pytest.fixture(scope="module")
@@ -56,18 +30,61 @@ def outputs():
     return made
 
 
-@pytest.mark.parametrize("symbol", ["S003", "N11", "N19"])
-def test_a_path_is_the_running_sum_of_the_symbols_rows(outputs, symbol):
-    sums, rows = history_of(outputs).sums, table(outputs).filter(symbol=symbol)
-    for (market, others, residual), ms in zip(
-        sums.path(symbol).T, sums.path_times()[1], strict=True
-    ):
-        sums = (
-            rows.filter(pl.col("ts") <= int(ms) * 10**6).select("market", "residual", "ret").sum()
-        )
-        assert (market, residual, market + others + residual) == pytest.approx(
-            sums.row(0), abs=1e-6
-        )
+@pytest.mark.parametrize("symbol", ["S003", "S010", "N11", "N19"])
+def test_a_path_is_the_running_sum_of_the_symbols_rows_even_if_it_has_left(outputs, symbol):
+    assert "S010" not in outputs[-1].bars.names
+    history, rows = history_of(outputs), table(outputs).filter(symbol=symbol)
+    path, stamps = history.sums.path(symbol).T, history.steps.times()[1]
+    assert not path[0].any()
+    for parts, ms in zip(path[1:], stamps[1:], strict=True):
+        sums = rows.filter(pl.col("ts") <= int(ms) * 10**6).select("market", "residual", "ret")
+        assert (parts[0], parts[2], parts.sum()) == pytest.approx(sums.sum().row(0), abs=1e-6)
+
+
+def test_the_parts_add_up_to_the_return_of_every_real_stock(market_data):
+    file = market_data / "us_1min_2018.parquet"
+    reader = read_ticks([file], Settings())
+    history = history_of(replayed(Engine(reader.settings, events=True), reader.batches()))
+    logs = pl.col("price").log()
+    expected = pl.read_parquet(file).group_by("symbol").agg(logs.last() - logs.first())
+    assert len(expected) == len(history.sums.names) == 284
+    for symbol, change in expected.rows():
+        assert history.sums.path(symbol)[:, -1].sum() == pytest.approx(change, abs=1e-5)
+    assert history.sums.path("JPM")[:, -1].all()
+
+
+def test_a_factors_path_follows_its_id_through_changes_of_place_and_of_k():
+    market, engine = SimulatedMarket(30, 3), Engine(Settings(half_life=100), events=True)
+    made = [filtered(engine, market.ticks(bars)) for bars in (400, 1, 77)]
+    market.change_regime(5)
+    made += [filtered(engine, market.ticks(bars)) for bars in (3, 700)]
+    models = {event.model.number: event.model for output in made for event in output.events}
+    expected, places = Counter(), set()
+    for bars in (output.bars for output in made):
+        for number, returns in zip(bars.model, bars.factor_returns, strict=True):
+            if model := models.get(number):
+                loadings = list(model.without_followers().loadings.values())
+                typical = np.sqrt(np.mean(np.square(loadings), axis=0))
+                expected.update(
+                    dict(zip(model.factor_ids, typical * returns[: model.k], strict=True))
+                )
+                places |= set(enumerate(model.factor_ids))
+    assert len(places) > len(expected)
+    ends = {number: path[-1] for number, path in history_of(made).factors.paths().items()}
+    assert ends == pytest.approx({number: expected[number] for number in engine.model.factor_ids})
+
+
+def test_the_maps_put_each_sector_in_one_block():
+    random, sectors = np.random.default_rng(0), np.arange(200) % 5
+    moves = random.normal(size=(600, 1 + 5 + 200))
+    returns = 1e-3 * (moves[:, :1] + moves[:, 1 + sectors] + moves[:, 6:])
+    ticks = SimulatedMarket(200).ticks(600)
+    bar = np.unique(ticks.ts // (60 * 10**9), return_inverse=True)[1]
+    ticks = replace(ticks, value=np.exp(returns.cumsum(axis=0))[bar, ticks.symbol])
+    history = history_of([filtered(Engine(Settings(), events=True), ticks)])
+    shown = [int(name[1:]) for name in correlations(history.sums, history.settled_model).symbols]
+    assert np.count_nonzero(np.diff(sectors[shown])) == 4
+    assert max(shown) > 150, "the sample is the start of the alphabet"
 
 
 @pytest.mark.parametrize("bar", [60, 10])
@@ -78,27 +95,15 @@ def test_the_maps_are_the_correlations_of_the_last_rows(bar):
     history, summed = history_of(made), engine.model.bars_per_row
     maps = correlations(history.sums, history.model)
     for column, matrix in (("ret", maps.before), ("residual", maps.after)):
-        wide = table(made).pivot("symbol", index="ts", values=column).select(maps.symbols)
+        wide = (
+            table(made)
+            .drop_nulls("residual")
+            .pivot("symbol", index="ts", values=column)
+            .select(maps.symbols)
+        )
         rows = wide.to_numpy()[-RECENT_ROWS * summed :].reshape(RECENT_ROWS, summed, -1).sum(axis=1)
         ordered = np.sort(rows, axis=0)
         assert np.allclose(matrix, np.corrcoef(rows.clip(ordered[1], ordered[-2]).T), atol=1e-5)
-
-
-def test_the_report_lists_the_largest_z_scores_of_all(outputs):
-    report = Report("title")
-    for output in outputs:
-        report.add(output)
-    top = table(outputs).sort(pl.col("zscore").abs(), descending=True, nulls_last=True).head(10)
-    moves = [(x["ms"] * 10**6, x["symbol"], x["zscore"]) for x in data_in(report)["moves"]]
-    assert moves == top.select("ts", "symbol", "zscore").rows()
-
-
-def test_the_page_lists_the_largest_z_scores_of_the_last_bars(monitor):
-    market, owned = SimulatedMarket(), Owned(monitor)
-    rows = table([owned.feed(market.ticks(bars)) for bars in (300, 50, 1, 9)])
-    recent = rows.filter(pl.col("ts") > market.now - 30 * market.bar)
-    expected = sorted(recent["zscore"], key=abs, reverse=True)[:10]
-    assert [move["zscore"] for move in live(monitor.url)["moves"]] == expected
 
 
 def test_memory_stays_flat_and_thinning_keeps_every_alarm():
@@ -113,7 +118,7 @@ def test_memory_stays_flat_and_thinning_keeps_every_alarm():
         history.add(replace(output, bars=replace(output.bars, names=names)))
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert max(sizes[50:]) < 1.1 * max(sizes[:25])
+    assert max(sizes[70:]) < 1.1 * max(sizes[: 2 + 2 * DEPARTED_KEPT // 30])
     points = history.points()
     assert sum(point.drift.alarm for point in points) == history.alarm_count == 100
     assert REFIT_POINTS / 2 <= len(points) <= REFIT_POINTS + 101

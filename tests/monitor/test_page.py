@@ -1,146 +1,159 @@
-"""The live page and the report, in a real browser."""
+"""The live page, in a real browser."""
 
-import subprocess
-from dataclasses import replace
+import re
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from ipca_stream import Settings
-from ipca_stream.engine.engine import Engine
 from ipca_stream.engine.observer import Commit, Progress
 from ipca_stream.market.simulator import SimulatedMarket
-from ipca_stream.monitor.report import Report
 from ipca_stream.monitor.service import Monitor
-from tests.monitor.support import COMMAND, Owned, filtered, program, renamed
+from tests.brokers import until
+from tests.kafka.desk import Desk, market, tick
+from tests.monitor.browsing import assert_fit_for_a_dark_phone, tile, traces
+from tests.monitor.support import Owned, renamed, with_jumps
 
 MARKUP = ("<b>x</b>", "</script><img src=x>")
-CHARTS = ("k", "curve", "spectrum", "drift", "before", "after", "path")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-component-update", "--disable-sync"]
-expect.set_options(timeout=60_000)
+CHARTS = ("k", "curve", "spectrum", "drift", "before", "after", "path", "factor", "close-up")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+def assert_state(page, label, detail="", old=False):
+    page.evaluate("poll()")  # spares the wait for the next
+    expect(page.locator("#state")).to_have_text(label)
+    expect(tile(page, "Pipeline").locator("b")).to_have_text(label)
+    expect(page.locator("#notice")).to_contain_text(detail)
+    for part in (
+        page.locator("section", has=page.locator("#moves")),
+        tile(page, "Factor structure"),
+    ):
+        expect(part).to_have_css("filter", "grayscale(1)" if old else "none")
 
 
-@pytest.fixture
-def page(browser):
-    """Fails the test if the console shows an error or the page asks anyone else for anything."""
-    page, asked = browser.new_page(viewport={"width": 1440, "height": 900}), []
-    page.faults = []
-    page.on("console", lambda message: message.type == "error" and page.faults.append(message.text))
-    page.on("pageerror", lambda error: page.faults.append(error.stack))
-    page.on("request", lambda request: asked.append(request.url))
-    yield page
-    page.close()
-    assert page.faults == []
-    assert all(url.startswith(("http://127.0.0.1:", "file:", "data:", "blob:")) for url in asked)
+def test_the_page_follows_a_universe_from_its_restore_to_an_alarm_and_a_failure(
+    monitor, clock, page
+):
+    monitor.gained("stocks")
+    page.goto(monitor.url)
+    assert_state(page, "Restoring", old=True)
+    assert "warming" not in page.locator("main").inner_text().lower().replace("symbols warming", "")
+    source, owned = SimulatedMarket(60, 4), Owned(monitor, half_life=200)
+    owned.feed(source.ticks(33))
+    assert_state(page, "Warming up", "32 of 128 rows")
+    expect(tile(page, "Pipeline")).to_contain_text("25%, with 96 min of trading to go")
+    owned.feed(source.ticks(1000))
+    expect(tile(page, "Factors removed (k)").locator("b")).to_have_text("4")
+    expect(tile(page, "Factor structure")).to_contain_text("Steady")
+    assert_state(page, "Live")
+    source.change_regime(6)
+    owned.feed(source.ticks(100))
+    expect(tile(page, "Factor structure")).to_contain_text("Changed")
+    monitor.alive(False, True)
+    assert_state(page, "No broker", "check Kafka", old=True)
+    clock.now += 600
+    monitor.alive(True, True)
+    monitor.progressed("stocks", Progress(0, None, 1, 1, 0))
+    assert_state(page, "Quiet", "check the feed", old=True)
+    page.locator("#health").scroll_into_view_if_needed()
+    expect(page.locator("#age")).to_have_text("Last bar 10 min ago")
+    expect(page.locator("#age")).to_be_in_viewport()
+    monitor.committed("stocks", Commit([], {"late_dropped": 9}, 0.01, []))
+    assert_state(page, "Ticks unusable", "see --lateness", old=True)
+    monitor.failed("stocks", "<i>ticks</i> expired")
+    assert_state(page, "Failed", "<i>ticks</i> expired", old=True)
 
 
-def tile(page, label):
-    return page.locator(".tile", has=page.get_by_text(label, exact=True)).locator("b")
+def test_nothing_stays_green_when_the_worker_is_gone(page):
+    with Monitor(Settings(port=0), lambda: 0.0) as monitor:
+        monitor.configured({"stocks": Settings(), "funds": Settings()})
+        monitor.alive(True, True)
+        Owned(monitor).feed(SimulatedMarket(4, 1).ticks(300))
+        Owned(monitor, "funds").feed(SimulatedMarket().ticks(300))
+        page.goto(f"{monitor.url}#universe=stocks")
+        assert_state(page, "Too few symbols", "need 10 or more")
+        expect(tile(page, "Factors removed (k)")).to_contain_text("too few symbols")
+        page.get_by_role("button", name="funds").click()
+        assert_state(page, "Live")
+    assert_state(page, "Offline", "does not answer", old=True)
+    expect(page.locator("#universes b")).to_have_text(["Unknown", "Unknown"])
 
 
-def with_jump(ticks):
-    """The first symbol jumps in the last bar, which puts it at the top of the z-scores."""
-    value = ticks.value.copy()
-    value[(ticks.symbol == 0).nonzero()[0][-1]] *= 1.05
-    return renamed(replace(ticks, value=value), *MARKUP)
+def test_each_worker_shows_every_universe_with_its_state_and_owner(broker, page):
+    with Desk(broker, partitions=1) as desk:
+        config, odd = desk.folder / "desk.toml", broker.topic()
+        inputs = {"good": desk.input, "odd": odd, "unfed": f"{odd}-missing"}
+        tables = (f"[universes.{name}]\ninput_topic = '{x}'\n" for name, x in inputs.items())
+        config.write_text("".join(tables))
+        workers = [desk.process(config=config) for _ in range(2)]
+        desk.feed(market(), bars_a_second=100)
+        urls = [worker.says(r"http://127\.0\.0\.1:(\d+)") for worker in workers]
+        until(lambda: all(x.get("/metrics")[1].count("ipca_universe_up{") for x in workers))
+        desk.send([{"when": tick(0)["ts"], "what": "A", "level": 1}] * 5, topic=odd)
+        for url, worker in zip(urls, workers, strict=True):
+            page.goto(url[0])
+            rows = page.locator("#universes tr")
+            expect(rows.locator("b")).to_have_text(["Live", "Ticks unusable", "Failed"])
+            expect(rows.nth(1)).to_contain_text(re.compile("dead-letters.*see --columns"))
+            expect(rows.nth(2)).to_contain_text(inputs["unfed"])
+            owned = re.findall(r'ipca_universe_up{universe="(\w+)"', worker.get("/metrics")[1])
+            other = next(x for x in urls if x is not url)
+            for row, name in zip(rows.all(), inputs, strict=True):
+                expect(row).to_contain_text(f":{(url if name in owned else other)[1]}")
+
+        away = next(name for name in inputs if name not in owned)
+        page.goto(f"{url[0]}#universe={away}")
+        expect(page.locator("#notice")).to_contain_text(f":{other[1]}, whose page has its charts")
+        expect(page.locator("h1")).to_have_text(away)
+        expect(page.locator("main")).to_be_hidden()
+        workers[0].stop()
+        expect(page.locator("main")).to_be_visible()
+        page.goto(f"{url[0]}#universe=nonesuch")
+        expect(page.locator("#state")).to_have_text("No such universe")
+        expect(page.locator("main")).to_be_hidden()
 
 
-def assert_drawn_with_symbols_as_text(page):
-    for chart in CHARTS:
-        expect(page.locator(f"#{chart} :is(.js-line, .point, .hm image)").first).to_be_attached()
+def test_the_page_shows_symbols_as_text_and_never_one_for_another(monitor, page):
+    ticks = with_jumps(SimulatedMarket(12, 2).ticks(600), (0, 590, 0.05))
+    Owned(monitor, "funds").feed(renamed(ticks, *MARKUP, "MET"))
+    Owned(monitor, "stocks").feed(SimulatedMarket(5000, 3).ticks(200))
+    page.goto(f"{monitor.url}#symbol=META")
+    expect(page.locator("#path")).to_have_text("There is no symbol META here")
     expect(page.locator("#moves button").first).to_have_text(MARKUP[0])
     page.locator("#moves button").first.click()
     expect(page.locator("#chosen")).to_have_text(MARKUP[0])
-    page.locator("#symbol").fill(MARKUP[1])
-    expect(page.locator("#chosen")).to_have_text(MARKUP[1])
+    for chart in CHARTS:
+        expect(page.locator(f"#{chart} :is(.js-line, .point, .hm image)").first).to_be_attached()
     assert MARKUP[0] in page.locator("#before .ytick").all_text_contents()
-    assert page.locator("img, #moves b").count() == 0
-
-
-def shown(report, page, tmp_path):
-    (tmp_path / "report.html").write_text(report.html(), encoding="utf-8")
-    page.goto((tmp_path / "report.html").as_uri())
-
-
-def test_the_page_follows_a_worker_from_standby_to_an_alarm(monitor, clock, page):
-    page.goto(monitor.url)
-    expect(page.locator("#state")).to_have_text("Standby")
-    market, owned = SimulatedMarket(60, 4), Owned(monitor, half_life=200)
-    expect(tile(page, "Pipeline")).to_have_text("Waiting")
-    owned.feed(market.ticks(20))
-    expect(tile(page, "Pipeline")).to_have_text("Keeping up")
-    expect(page.locator("#curve")).to_contain_text("warming up")
-    owned.feed(market.ticks(1000))
-    expect(tile(page, "Factors removed (k)")).to_have_text("4")
-    expect(tile(page, "Factor structure")).to_have_text("Steady")
-    market.change_regime(6)
-    owned.feed(market.ticks(100))
-    expect(tile(page, "Factor structure")).to_have_text("Changed")
-    owned.feed(market.ticks(3000))
-    expect(page.locator("#curve .annotation")).to_have_text("k = 6")
-    clock.now += 600
-    monitor.progressed("stocks", Progress(0, None, 1, 1, 0))
-    expect(tile(page, "Pipeline")).to_have_text("Quiet")
-    monitor.alive(True, True)
-    monitor.committed("stocks", Commit([], {"used": 1}, 0.01, [40.0]))
-    monitor.progressed("stocks", Progress(5000, None, 1, 0, 0))
-    expect(tile(page, "Pipeline")).to_have_text("Behind")
-    monitor.failed("stocks", "<i>ticks</i> expired")
-    expect(page.locator("#notice")).to_have_text("stocks: failed: <i>ticks</i> expired")
-    expect(tile(page, "Pipeline")).to_have_text("Stopped")
-
-
-def test_the_page_shows_symbols_as_text_and_switches_universe(monitor, page):
-    Owned(monitor, "funds").feed(with_jump(SimulatedMarket(12, 2).ticks(600)))
-    Owned(monitor, "stocks").feed(SimulatedMarket(5000, 3).ticks(200))
-    page.goto(monitor.url)
-    assert_drawn_with_symbols_as_text(page)
-    page.locator("#universe").select_option("stocks")
-    expect(page.locator("#before-note")).to_contain_text("40 of 5,000 symbols")
+    assert MARKUP[0] in page.locator("#close-up .legendtext").all_text_contents()
+    assert page.locator("img, section :is(td, h2, p) b").count() == 0
+    page.get_by_role("button", name="stocks").click()
+    expect(page.locator("#before-note")).to_contain_text("60 of 5,000 symbols")
     page.locator("#symbol").fill("s4999")
+    page.keyboard.press("Enter")
     expect(page.locator("#chosen")).to_have_text("S4999")
+    assert "Residual" in traces(page.locator("#path"))
 
 
-def test_the_page_says_when_its_worker_is_gone(page):
-    with Monitor(Settings(port=0)) as monitor:
-        page.goto(monitor.url)
-        expect(page.locator("#notice")).to_have_text("no broker answers")
-    expect(page.locator("#state")).to_have_text("Offline")
-    page.goto("about:blank")
-    page.faults[:] = [fault for fault in page.faults if "net::ERR_" not in fault]
+def test_the_keyboard_and_the_zoom_keep_their_places_as_the_figures_change(monitor, page):
+    source, owned = SimulatedMarket(), Owned(monitor)
+    owned.feed(source.ticks(300))
+    page.goto(monitor.url)
+    page.get_by_label("Zoom in").click()
+    page.locator("#moves button").nth(2).focus()
+    key, symbol = page.evaluate("[document.activeElement.value, document.activeElement.title]")
+    owned.feed(with_jumps(source.ticks(20), (7, 5, 0.1)))
+    expect(page.locator("#moves button").first).to_have_text("S007")
+    assert page.evaluate("document.activeElement.value") == key
+    assert page.evaluate("byId('k').layout.xaxis.range") == [75, 225]
+    page.keyboard.press("Enter")
+    expect(page.locator("#event-name")).to_contain_text(f"{symbol} around")
+    assert page.evaluate("document.activeElement.value") == key
 
 
-def test_the_report_shows_symbols_and_its_title_as_text(page, tmp_path):
-    report = Report("<b>ticks</b> $5")
-    ticks = with_jump(SimulatedMarket(12, 2).ticks(600))
-    report.add(filtered(Engine(Settings(), events=True), ticks))
-    shown(report, page, tmp_path)
-    expect(page.locator("h1")).to_have_text("<b>ticks</b> $5")
-    assert_drawn_with_symbols_as_text(page)
-
-
-@pytest.mark.parametrize(("symbols", "bars", "k"), [(5, 0, "–"), (5, 20, "–"), (1, 300, "0")])
-def test_the_report_opens_with_little_or_nothing_to_show(page, tmp_path, symbols, bars, k):
-    report, ticks = Report("little"), SimulatedMarket(symbols, 1).ticks(bars)
-    report.add(filtered(Engine(Settings(), events=True), ticks))
-    shown(report, page, tmp_path)
-    expect(tile(page, "Factors removed (k)")).to_have_text(k)
-    expect(page.locator("#facts tr").first).to_have_text(f"Bars{bars}")
-
-
-def test_replay_writes_a_report_of_daily_bars_under_their_trading_days(page, tmp_path):
-    for arguments in (
-        "simulate --out ticks.parquet --bar 1d --bars 900 --change-every 700",
-        "replay ticks.parquet --bar 1d --out rows.parquet --report report.html",
-    ):
-        subprocess.run([*COMMAND, *arguments.split()], check=True, cwd=tmp_path)
-    page.goto((tmp_path / "report.html").as_uri())
-    expect(page.locator("#span")).to_have_text("5 Jan 2026 to 22 Jun 2028")
-    expect(tile(page, "Drift alarms")).to_have_text("1")
+def test_the_page_fits_a_phone(monitor, phone):
+    names = [f"VERYLONGCOIN{number}/USDT:PERPETUAL" for number in range(20)]
+    Owned(monitor).feed(renamed(SimulatedMarket(20).ticks(1500), *names))
+    monitor.refused("funds", f"topic {'long.' * 20}name does not exist")
+    monitor.surveyed({})
+    phone.goto(monitor.url)
+    expect(phone.locator("#moves button").first).to_be_visible()
+    assert_fit_for_a_dark_phone(phone, phone.locator("#path"))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ipca_stream import IpcaError, Settings
-from ipca_stream.engine.observer import Commit, Progress, Restore
+from ipca_stream.engine.observer import Commit, Restore
 from ipca_stream.market.simulator import SimulatedMarket
 from ipca_stream.monitor.service import Monitor
 from tests.monitor.support import Owned, get, live, program, series
@@ -107,31 +107,6 @@ def test_the_wait_for_output_runs_only_while_ticks_are_held(monitor, clock):
     owned.feed(SimulatedMarket().ticks(1))
     clock.now += 1000
     assert series(monitor.url, "ipca_output_wait_seconds") == [0]
-
-
-def test_health_and_readiness_tell_the_truth(monitor, clock):
-    def verdicts():
-        return get(f"{monitor.url}/healthz")[0], get(f"{monitor.url}/readyz")
-
-    assert verdicts() == (200, (200, "ok\n"))
-    monitor.alive(False, True)
-    assert verdicts() == (200, (503, "no broker answers\n"))
-    monitor.alive(True, False)
-    assert verdicts() == (200, (503, "not in its consumer group yet\n"))
-    monitor.alive(True, True)
-    monitor.gained("stocks")
-    assert verdicts() == (200, (503, "stocks: restoring\n"))
-    monitor.restored("stocks", Restore("nothing", 0.1, None))
-    assert verdicts() == (200, (200, "ok\n"))
-    clock.now += 100
-    assert verdicts() == (503, (503, "the worker's loop has not turned for 100 s\n"))
-    monitor.alive(True, True)
-    assert verdicts() == (503, (503, "stocks: stuck for 100 s\n"))
-    monitor.progressed("stocks", Progress(None, None, 1, 0, 0))
-    assert verdicts() == (200, (503, "stocks: the brokers do not answer\n"))
-    monitor.failed("stocks", "ticks expired")
-    assert verdicts() == (200, (503, "stocks: failed: ticks expired\n"))
-    assert series(monitor.url, "ipca_universe_up") == [0]
 
 
 def test_it_listens_on_loopback_and_answers_to_no_other_name(monitor):

@@ -107,5 +107,5 @@ class Observer:
         """A short text on each universe of this worker's, for the other workers' observers."""
         return {}
 
-    def surveyed(self, holders: Mapping[str, Holder]) -> None:
-        """Who has each universe now, in the whole group. One that nobody has is left out."""
+    def surveyed(self, holders: Mapping[str, Holder] | None) -> None:
+        """Who has each universe that has an owner, in the whole group; None if Kafka won't say."""

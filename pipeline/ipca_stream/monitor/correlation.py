@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipca_stream.core.arrays import Floats
+from ipca_stream.core.arrays import Floats, Ints
 from ipca_stream.model.factors import FactorModel
 from ipca_stream.monitor.return_sums import ReturnSums
 
-SHOWN = 40
+SHOWN = 60
 _FEWEST_ROWS = 16
 
 
@@ -37,7 +37,7 @@ def correlations(sums: ReturnSums, model: FactorModel | None) -> Correlations | 
     moving = np.flatnonzero(np.ptp(cells, axis=1).all(axis=0))
     if len(moving) < 2:
         return None
-    order = moving[np.argsort(_second_loadings(model, symbols)[moving], kind="stable")]
+    order = moving[_in_sectors(model, [symbols[place] for place in moving])]
     before, after = (_correlation(part[:, order]) for part in cells)
     return Correlations([symbols[place] for place in order], cells.shape[1], before, after)
 
@@ -55,10 +55,15 @@ def _correlation(columns: Floats) -> Floats:
     return matrix
 
 
-def _second_loadings(model: FactorModel, symbols: list[str]) -> Floats:
-    """Sorting by these puts like symbols side by side."""
+def _in_sectors(model: FactorModel, symbols: list[str]) -> Ints:
+    """An order in which symbols that lean the same way, once the market is out, are neighbours."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    known, unknown = model.loadings, np.zeros(model.k)
+    loadings = np.array([known.get(symbol, unknown) for symbol in symbols])
     if model.k < 2:
-        return np.zeros(len(symbols))
-    scaled = zip(model.loadings.items(), model.scale, strict=True)
-    loadings = {symbol: loading[1] / scale for (symbol, loading), scale in scaled}
-    return np.array([loadings.get(symbol, 0.0) for symbol in symbols])
+        return np.argsort(loadings.sum(axis=1), kind="stable")
+    leanings = loadings[:, 1:] * np.sqrt(model.eigenvalues[1 : model.k])
+    leanings /= np.maximum(np.linalg.norm(leanings, axis=1, keepdims=True), 1e-300)
+    order: Ints = leaves_list(linkage(leanings, "average", optimal_ordering=True))
+    return order

@@ -18,6 +18,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from ipca_stream.engine.observer import Commit
+from ipca_stream.monitor.condition import State
 from ipca_stream.monitor.universe import OwnedUniverse
 from ipca_stream.monitor.worker import Worker
 from ipca_stream.ticks.verdict import REJECTIONS
@@ -95,21 +96,27 @@ class Metrics(Collector):
             text = "Whether this worker found at its start that it could not run the universe."
             yield Reading("universe_refused", text, name in worker.refusals, {"universe": name})
         for name, universe in owned.items():
+            readings = list(_state(worker.condition(universe).state))
             with universe.lock:
-                readings = [*_pipeline(universe), *_model(universe), *_drift(universe)]
+                readings += [*_pipeline(universe), *_model(universe), *_drift(universe)]
             for metric, text, value, labels in readings:
                 yield Reading(metric, text, value, {"universe": name, **labels})
 
 
+def _state(state: State) -> Iterator[Reading]:
+    yield Reading("universe_up", "Whether the universe's loop is at work.", state.working)
+    text = "1, under the state that the live page shows."
+    yield Reading("universe_state", text, 1, {"state": state.name.lower()})
+
+
 def _pipeline(universe: OwnedUniverse) -> Iterator[Reading]:
-    yield Reading("universe_up", "Whether the universe is filtering ticks.", not universe.trouble)
-    for reason, count in universe.ticks.items():
+    for reason, count in universe.intake.totals.items():
         rejected = reason in REJECTIONS
         labels = {"outcome": "rejected", "reason": reason} if rejected else {"outcome": reason}
         yield Reading("ticks_total", "Ticks, by what became of them.", count, labels)
     for kind, count in universe.oddities.items():
         yield Reading("oddities_total", "What may have made a bar wrong.", count, {"kind": kind})
-    yield Reading("bars_total", "Bars committed.", universe.timeline.sums.bars)
+    yield Reading("bars_total", "Bars committed.", universe.timeline.steps.bars)
     yield Reading("commits_total", "Transactions committed.", universe.commits)
     yield Reading("restores_total", "Starts from saved state or from none.", universe.restores)
     yield Reading("last_restore_seconds", "Time taken to restore.", universe.restore_seconds)
@@ -134,6 +141,7 @@ def _model(universe: OwnedUniverse) -> Iterator[Reading]:
     timeline, model = universe.timeline, universe.timeline.model
     yield Reading("refits_total", "Refits of the model.", timeline.refits)
     yield Reading("k_changes_total", "Refits that moved k.", timeline.k_changes)
+    yield Reading("warm_up_ratio", "How far the warm-up is; 1 with a model.", universe.warmth)
     yield Reading("model_age_seconds", "Event time since the last refit.", universe.model_age)
     if model is None:
         return

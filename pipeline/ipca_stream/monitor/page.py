@@ -8,7 +8,7 @@ import msgspec
 
 from ipca_stream.monitor.figures import Json
 
-_SHARED_SCRIPTS = ("plotly.js", "format.js", "charts.js", "panels.js")
+_SHARED_SCRIPTS = ("plotly.js", "format.js", "plot.js", "charts.js", "explore.js", "panels.js")
 LIVE_ASSETS = ("page.css", *_SHARED_SCRIPTS, "live.js")
 
 

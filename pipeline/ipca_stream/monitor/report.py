@@ -1,35 +1,49 @@
 """The live page's figures for a whole replay, in one file that works offline."""
 
-import numpy as np
+from collections.abc import Mapping, Sequence
 
 from ipca_stream.engine.output import Output
-from ipca_stream.model.status import STATUS_NAMES
-from ipca_stream.monitor.figures import figures, paths
-from ipca_stream.monitor.moves import Move, largest
+from ipca_stream.model.factors import FactorModel
+from ipca_stream.monitor.figures import close_up, figures, listed_moves, paths
 from ipca_stream.monitor.page import report_page
 from ipca_stream.monitor.timeline import Timeline
+from ipca_stream.settings import Settings
 
-PATHS_KEPT = 600  # each takes 5 kB of the file
+PATHS_KEPT = 600  # each takes 10 kB of the file
 
 
 class Report:
-    """Give it every output of an engine that makes events, in order."""
+    """Give it every output of an engine that makes events, in order.
 
-    def __init__(self, title: str) -> None:
+    `model` is the engine's at the start, if it was loaded from a state.
+    """
+
+    def __init__(
+        self, title: str, settings: Settings | None = None, model: FactorModel | None = None
+    ) -> None:
         self._title = title
+        self._settings = settings or Settings()
         self._timeline = Timeline()
-        self._moves: list[Move] = []
-        self._rows = np.zeros(len(STATUS_NAMES), np.int64)
+        self._timeline.follow(model)
 
     def add(self, output: Output) -> None:
         self._timeline.add(output)
-        self._moves = largest(self._moves, output.bars)
-        self._rows += np.bincount(output.bars.status, minlength=len(STATUS_NAMES))
 
-    def html(self) -> str:
-        sums = self._timeline.sums
-        movers = [move.symbol for move in self._moves if move.symbol in sums]
-        symbols = dict.fromkeys(sums.busiest(PATHS_KEPT) + movers)
-        rows = dict(zip(STATUS_NAMES, self._rows.tolist(), strict=True))
-        data = figures(self._timeline) | paths(sums, symbols)
-        return report_page(self._title, data | {"moves": self._moves, "rows": rows})
+    def html(
+        self, facts: Mapping[str, str] = {}, notes: Sequence[str] = (), warnings: Sequence[str] = ()
+    ) -> str:
+        """The caller's own summary stands at the top: a table, sentences, and those that warn."""
+        sums, episodes = self._timeline.sums, self._timeline.episodes
+        lists, moves = listed_moves(episodes)
+        data = figures(self._timeline, self._settings)
+        named = [move.symbol for move in moves.values()]
+        named += [x for factor in data["factors"] for x in factor["up"] + factor["down"]]
+        symbols = dict.fromkeys([x for x in named if x in sums] + sums.busiest(PATHS_KEPT))
+        data |= paths(self._timeline, symbols) | {
+            "moves": lists,
+            "close_ups": [close_up(episodes, move) for move in moves.values()],
+            "facts": list(facts.items()),
+            "notes": notes,
+            "warnings": warnings,
+        }
+        return report_page(self._title, data)

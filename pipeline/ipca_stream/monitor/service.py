@@ -1,5 +1,6 @@
 """Watches the live loop, and serves the page, /metrics, /healthz and /readyz."""
 
+import socket
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,12 +10,13 @@ from typing import Self
 
 import msgspec
 
-from ipca_stream.engine.observer import Commit, Observer, Progress, Restore
+from ipca_stream.engine.observer import Commit, Holder, Observer, Progress, Restore
+from ipca_stream.monitor.intake import Clock
 from ipca_stream.monitor.live import LiveView
 from ipca_stream.monitor.metrics import Metrics
 from ipca_stream.monitor.page import LIVE_ASSETS, asset, live_page
 from ipca_stream.monitor.server import Reply, Route, Server
-from ipca_stream.monitor.universe import Clock, OwnedUniverse
+from ipca_stream.monitor.universe import OwnedUniverse
 from ipca_stream.monitor.worker import Worker
 from ipca_stream.settings import Settings
 from ipca_stream.settings.monitor import MonitorSettings
@@ -34,6 +36,7 @@ class Monitor(Observer):
     def __enter__(self) -> Self:
         self._server = Server(self._settings.host, self._settings.port, self._routes())
         self.url = self._server.url
+        self._worker.name = f"{socket.gethostname()}:{self._server.server_address[1]}"
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -41,6 +44,9 @@ class Monitor(Observer):
 
     def configured(self, universes: Mapping[str, Settings]) -> None:
         self._worker.configured = dict(universes)
+
+    def starting(self, step: str) -> None:
+        self._worker.step = step
 
     def alive(self, reachable: bool, joined: bool) -> None:
         self._worker.turned(reachable, joined)
@@ -65,13 +71,23 @@ class Monitor(Observer):
         with self._locked(universe) as owned:
             owned.progressed(progress)
 
+    def blocked(self, universe: str, reason: str) -> None:
+        with self._locked(universe) as owned:
+            owned.turned(reason)
+
     def failed(self, universe: str, reason: str) -> None:
         with self._locked(universe) as owned:
-            owned.phase, owned.failure = "failed", reason
+            owned.phase, owned.failure, owned.blocked_by = "failed", reason, ""
 
     def lost(self, universe: str) -> None:
         self._worker.lose(universe)
         self._metrics.forget(universe)
+
+    def bulletins(self) -> Mapping[str, str]:
+        return self._worker.bulletins()
+
+    def surveyed(self, holders: Mapping[str, Holder] | None) -> None:
+        self._worker.holders = holders
 
     @contextmanager
     def _locked(self, name: str) -> Iterator[OwnedUniverse]:
@@ -90,7 +106,7 @@ class Monitor(Observer):
         }
 
     def _live_json(self, query: Mapping[str, str]) -> Reply:
-        data = self.view.data(query.get("universe"), query.get("symbol"))
+        data = self.view.data(*map(query.get, ("universe", "symbol", "event")))
         return Reply(msgspec.json.encode(data), "application/json")
 
 

@@ -1,7 +1,6 @@
 """What a worker knows of one universe that it owns."""
 
 from collections import deque
-from collections.abc import Callable
 from threading import Lock
 from typing import Literal
 
@@ -10,16 +9,13 @@ import numpy as np
 from ipca_stream.engine.observer import ODDITIES, Commit, Progress, Restore
 from ipca_stream.engine.output import Bars
 from ipca_stream.model.status import Status
-from ipca_stream.monitor.moves import Move, largest
+from ipca_stream.monitor.intake import LATE, Clock, Intake
 from ipca_stream.monitor.timeline import Timeline
 from ipca_stream.settings import Settings
-from ipca_stream.ticks.verdict import OUTCOMES
 
-RECENT_BARS = 30
-_AWAITING_A_BAR = {"used", "late", "late_dropped"}
-STUCK_AFTER = 60.0  # seconds without a turn of a loop that turns every second
+_EPISODE_ROWS = 400  # about a day of minutes
+_AWAITING_A_BAR = {"used", *LATE}
 
-Clock = Callable[[], float]
 Phase = Literal["restoring", "running", "failed"]
 
 
@@ -29,11 +25,11 @@ class OwnedUniverse:
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self.lock = Lock()
         self.settings = settings
-        self.bar_length = settings.bar_ns / 1e9
         self.timeline = Timeline()
         self.phase: Phase = "restoring"
-        self.failure = ""
-        self.ticks = dict.fromkeys(OUTCOMES, 0)
+        self.failure = ""  # the latest, until it is restored
+        self.blocked_by = ""
+        self.intake = Intake(clock)
         self.oddities = dict.fromkeys(ODDITIES, 0)
         self.commits = self.restores = 0
         self.restore_seconds: float | None = None
@@ -41,56 +37,56 @@ class OwnedUniverse:
         self.refit_ts: int | None = None
         self.latencies: deque[float] = deque(maxlen=200)
         self._clock = clock
-        self._turned = self._heard = clock()
+        self._turned = clock()
         self._waiting_since: float | None = None
-        self._recent: deque[Bars] = deque()
-        self._recent_bars = 0
+        self._output_at: float | None = None
+        self._latest: Bars | None = None
 
     def restored(self, restore: Restore) -> None:
-        self.phase, self._turned = "running", self._clock()
+        self.phase, self.failure, self.progress = "running", "", None
+        self.turned()
         self.restores += 1
         self.restore_seconds = restore.seconds
-        self.timeline.model = restore.model
+        self.timeline.follow(restore.model)
         self.settings = restore.settings or self.settings
-        self.bar_length = self.settings.bar_ns / 1e9
+        self.timeline.episodes.memory = _EPISODE_ROWS * self.settings.bars_per_row
 
     def committed(self, commit: Commit) -> None:
         self.commits += 1
-        self._turned = self._clock()
-        for outcome, count in commit.ticks.items():
-            self.ticks[outcome] += count
+        self.turned()
+        self.intake.add(commit)
         for name, count in commit.oddities.items():
             self.oddities[name] += count
         self.latencies += commit.latencies
         for output in commit.outputs:
             self.timeline.add(output)
-            self._keep(output.bars)
+            self._latest = output.bars
             if output.events:
                 self.refit_ts = output.events[-1].ts
-        if commit.ticks.keys() - {"heartbeat"}:
-            self._heard = self._turned
         if commit.outputs:
-            self._waiting_since = None
+            self._waiting_since, self._output_at = None, self._turned
         elif self._waiting_since is None and commit.ticks.keys() & _AWAITING_A_BAR:
             self._waiting_since = self._turned
 
     def progressed(self, progress: Progress) -> None:
-        self.progress, self._turned = progress, self._clock()
+        self.progress = progress
+        self.turned()
+
+    def turned(self, blocked_by: str = "") -> None:
+        self.blocked_by, self._turned = blocked_by, self._clock()
 
     @property
-    def stuck(self) -> bool:
-        return self.phase == "running" and self._clock() - self._turned > STUCK_AFTER
+    def since_turn(self) -> float:
+        """Seconds since its loop gave a sign of life."""
+        return self._clock() - self._turned
 
     @property
-    def trouble(self) -> str | None:
-        """Why it is not filtering ticks now, if it is not."""
-        if self.phase != "running":
-            return f"failed: {self.failure}" if self.phase == "failed" else "restoring"
-        if self.stuck:
-            return f"stuck for {self._clock() - self._turned:.0f} s"
-        if self.progress and self.progress.lag is None:
-            return "the brokers do not answer"
-        return None
+    def bar_length(self) -> float:
+        return self.settings.bar_ns / 1e9
+
+    @property
+    def since_output(self) -> float | None:
+        return None if self._output_at is None else self._clock() - self._output_at
 
     @property
     def output_wait(self) -> float:
@@ -98,16 +94,17 @@ class OwnedUniverse:
         return 0.0 if self._waiting_since is None else self._clock() - self._waiting_since
 
     @property
-    def silence(self) -> float:
-        """Seconds since the last tick."""
-        return self._clock() - self._heard
+    def warmth(self) -> float:
+        """The share of the warm-up that is done."""
+        rows = self.progress.rows_learned if self.progress else 0
+        return 1.0 if self.timeline.model else min(rows / self.settings.warm_up_rows, 1.0)
 
     @property
     def model_age(self) -> float | None:
         """Seconds of event time from the last refit to the last bar."""
-        if self.refit_ts is None:
+        if self.refit_ts is None or self._latest is None:
             return None
-        return (int(self._recent[-1].ts[-1]) - self.refit_ts) / 1e9
+        return (int(self._latest.ts[-1]) - self.refit_ts) / 1e9
 
     def watermark_delay(self, now: float) -> float | None:
         watermark = self.progress.watermark if self.progress else None
@@ -115,23 +112,8 @@ class OwnedUniverse:
 
     def symbols_by_status(self) -> dict[str, int]:
         """In the last bar."""
-        if not self._recent:
+        if (bars := self._latest) is None:
             return {}
-        bars = self._recent[-1]
         counts = np.bincount(bars.status[bars.starts[-2] :], minlength=len(Status))
         counts[Status.SILENT] = len(bars.names) - counts.sum()
         return {status.name.lower(): int(counts[status]) for status in Status}
-
-    def moves(self) -> list[Move]:
-        """The largest of the last RECENT_BARS bars."""
-        too_old = max(self._recent_bars - RECENT_BARS, 0)
-        moves: list[Move] = []
-        for place, bars in enumerate(self._recent):
-            moves = largest(moves, bars, 0 if place else too_old)
-        return moves
-
-    def _keep(self, bars: Bars) -> None:
-        self._recent.append(bars)
-        self._recent_bars += len(bars)
-        while self._recent_bars - len(self._recent[0]) >= RECENT_BARS:
-            self._recent_bars -= len(self._recent.popleft())

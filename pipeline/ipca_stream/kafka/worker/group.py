@@ -17,6 +17,7 @@ from ipca_stream.kafka.universes import Universe, universes_of
 from ipca_stream.kafka.worker.owner import Owner
 from ipca_stream.kafka.worker.preflight import prepare
 from ipca_stream.kafka.worker.preload import warmed_up
+from ipca_stream.kafka.worker.roster import Roster
 from ipca_stream.settings import Settings
 
 _PROPERTIES = {
@@ -26,11 +27,7 @@ _PROPERTIES = {
     "heartbeat.interval.ms": 300,
     "enable.auto.commit": False,
 }
-_REFUSALS = (
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
-    KafkaError.INVALID_SESSION_TIMEOUT,
-)
+_REFUSALS = (KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.INCONSISTENT_GROUP_PROTOCOL)
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +39,14 @@ def run(settings: Settings, observer: Observer, stop: Event, greeting: str = "st
     """
     universes = universes_of(settings)
     observer.configured({universe.name: universe.settings for universe in universes})
+    observer.starting("connecting to Kafka and checking its topics")
     admin = connect(settings)
     try:
         prepare(admin, universes, observer)
     except KafkaException as error:
         raise BrokerError(f"Kafka at {settings.brokers}: {explain(error)}") from None
     log.info("%s", greeting)
+    observer.starting("compiling the model, or loading it from the cache")
     with warmed_up():
         _Worker(settings, universes, admin, observer).run(stop)
 
@@ -61,6 +60,7 @@ class _Worker:
         self._admin = admin
         self._observer = observer
         self._consumer = make(Consumer, settings, _PROPERTIES | {"group.id": self._group})
+        self._roster = Roster(universes, admin, observer)
         self._owners: dict[str, Owner] = {}
         self._reported: dict[str, str] = {}
         self._metadata: Any = None
@@ -72,22 +72,32 @@ class _Worker:
         self._consumer.subscribe(
             list(self._universes), on_assign=self._gain, on_revoke=self._revoke, on_lost=self._lose
         )
+        self._roster.start()
         try:
             while not stop.is_set():
                 self._poll()
                 self._tend()
-                joined = self._assigned and bool(self._consumer.memberid())
+                self._roster.member = self._consumer.memberid() or ""
+                joined = self._assigned and bool(self._roster.member)
                 self._observer.alive(self._probe(), joined)
         finally:
             self._leaving = True
+            self._roster.leave.set()
             self._release(list(self._owners))
             self._consumer.close()
+            self._roster.join()
         log.info("left the group")
 
     def _poll(self) -> None:
         event = self._consumer.poll(0.1)
         self._refresh_metadata()
         error = None if event is None else event.error()
+        if error and error.code() == KafkaError.INVALID_SESSION_TIMEOUT:
+            raise BrokerError(
+                f"group {self._group}: the brokers refuse its session timeout; set"
+                " IPCA_STREAM_KAFKA_SESSION_TIMEOUT_MS between their group.min.session.timeout.ms"
+                " and group.max.session.timeout.ms (45000 is Kafka's usual value)"
+            )
         if error and (error.code() in _REFUSALS or error.fatal()):
             raise BrokerError(
                 f"group {self._group}: {error.str()}; check its rights, or choose another --group"

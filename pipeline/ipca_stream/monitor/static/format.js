@@ -14,6 +14,43 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+const row = (...cells) => element("tr", {}, ...cells.map((x) => element("td", {}, ...[x].flat())));
+
+/** A button that `fill` knows again by its value. */
+function button(value, text, pressed, onclick) {
+  return element("button", { value, title: text, ariaPressed: pressed, onclick }, text);
+}
+
+/** Replaces an element's children if they differ, and keeps the keyboard's place among them. */
+function fill(id, ...children) {
+  const [parent, fresh] = [byId(id), byId(id).cloneNode()];
+  fresh.append(...children);
+  if (fresh.isEqualNode(parent)) return;
+  const buttons = () => [...parent.querySelectorAll("button")];
+  const focused = document.activeElement;
+  const place = buttons().indexOf(focused);
+  parent.replaceChildren(...fresh.childNodes);
+  if (place < 0) return;
+  const same = buttons().find(({ value }) => value === focused.value);
+  (same ?? buttons()[place] ?? last(buttons()))?.focus({ preventScroll: true });
+}
+
+function sparkline(values) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const points = values.map(
+    (y, x) => `${x / (values.length - 1 || 1)},${(high - y) / (high - low || 1)}`,
+  );
+  const [svg, polyline] = ["svg", "polyline"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag),
+  );
+  svg.setAttribute("class", "spark");
+  svg.setAttribute("viewBox", "0 0 1 1");
+  svg.setAttribute("preserveAspectRatio", "none");
+  polyline.setAttribute("points", points.join(" "));
+  svg.append(polyline);
+  return svg;
+}
+
 /** Plotly reads tags and entities in its labels. */
 function plain(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -31,6 +68,7 @@ const number = orNothing((value, digits = 0) =>
 );
 const signed = (value, digits) => (value > 0 ? "+" : "") + number(value, digits);
 const percent = orNothing((share) => `${number(100 * share, 1)}%`);
+const change = (logReturn) => `${signed(100 * logReturn, Math.abs(logReturn) < 0.001 ? 3 : 2)}%`;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 const duration = orNothing((seconds) => {

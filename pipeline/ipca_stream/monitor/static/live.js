@@ -1,72 +1,99 @@
-// Polls the worker and shows what it says. The chosen universe and symbol live in the address.
+// Polls the worker and shows what it says. Every state comes from monitor/condition.py, but for
+// the two that no universe can report: that the worker is gone, and that there is no such universe.
 "use strict";
 
 const POLL_MS = 1000;
+const LONGEST_PRESS_MS = 5000;
 const ALARM_STANDS_FOR = 10; // refits
-const BEHIND_AFTER = 5; // seconds from a tick to its bar
-const asked = new URLSearchParams(location.hash.slice(1));
+const OFFLINE = {
+  label: "Offline",
+  tone: "bad",
+  detail: "the worker does not answer; see its log, or open another worker's page",
+};
+let answer = null; // the last, with the time at which it came
 let readings = [];
 let polls = 0;
+let pressedAt = -Infinity;
 let timer;
-
-function choose(name, value) {
-  asked.set(name, value);
-  history.replaceState(null, "", `#${asked}`);
-  poll();
-}
 
 async function poll() {
   clearTimeout(timer);
   const mine = ++polls;
-  const data = await fetch(`live.json?${asked}`, { signal: AbortSignal.timeout(5000) })
+  const data = await fetch(`live.json?${chosen}`, { signal: AbortSignal.timeout(5000) })
     .then((response) => response.json())
     .catch(() => null);
   if (mine !== polls) return;
   // A hidden tab asks for nothing until it is shown again.
   if (!document.hidden) timer = setTimeout(poll, POLL_MS);
-  if (data) show(data);
-  else
-    showState(
-      "Offline",
-      "bad",
-      "The worker does not answer. These figures are the last that it gave.",
-    );
-}
-
-function showState(text, tone, notice) {
-  Object.assign(byId("state"), { textContent: text, className: tone, hidden: false });
-  Object.assign(byId("notice"), { textContent: notice, hidden: !notice });
-}
-
-function show(data) {
-  showUniverses(data);
-  const reasons = data.unready_reasons.join("\n");
-  if (data.universe === null) {
-    document.querySelector("main").hidden = true;
-    byId("span").textContent = "";
-    const idle = "This worker owns no universe now. It takes over if an owner stops.";
-    return showState(reasons ? "Not ready" : "Standby", "warn", reasons || idle);
-  }
-  showState(reasons ? "Not ready" : "Live", reasons ? "bad" : "", reasons);
-  const chooseSymbol = (symbol) => choose("symbol", symbol);
+  if (!data) return showOffline();
+  // To redraw under a pressed button would break off its click or drag.
+  if (performance.now() - pressedAt < LONGEST_PRESS_MS) return;
+  if (data.universe !== answer?.universe || data.bars < answer?.bars) zoom = closeUp = null;
+  answer = { ...data, at: Date.now() };
+  const missing = { label: "No such universe", tone: "bad", detail: "choose one from the list" };
+  showCondition(data.condition ?? missing, data.health?.since_output);
+  showUniverses(data.universes);
+  if (!data.health) return hideFigures();
   drawPage(data);
-  showTiles(data, driftTile(data), pipelineTile(data.health));
-  showMoves(data, `In the last ${data.health.recent_bars} bars`, ({ time }) => time, chooseSymbol);
-  showPath(data, data.paths[0]);
-  offerSymbols(data.symbols, chooseSymbol);
   showHealth(data);
 }
 
-function showUniverses({ universes, universe }) {
-  const select = byId("universe");
-  select.hidden = universes.length < 2;
-  Object.assign(byId("title"), { textContent: universe ?? "", hidden: !select.hidden });
-  if (
-    JSON.stringify([...select.options].map((option) => option.value)) !== JSON.stringify(universes)
-  ) {
-    select.replaceChildren(...universes.map((value) => element("option", { value }, value)));
-  }
-  if (document.activeElement !== select) select.value = universe;
+function hideFigures() {
+  shown = null;
+  byId("figures").hidden = byId("zoom").hidden = true;
+  fill("span");
+}
+
+function showOffline() {
+  const waited = answer?.health?.since_output;
+  showCondition(OFFLINE, waited == null ? null : waited + (Date.now() - answer.at) / 1000);
+  showUniverses(answer?.universes.map((x) => ({ ...x, label: "Unknown", tone: "", detail: "" })) ?? []);
+}
+
+/** In the header, the notice and the tile alike. `age` is the seconds since the last bar. */
+function showCondition({ label, tone, fresh, detail }, age) {
+  const { universe, universes = [], refusals = {}, health } = answer ?? {};
+  const { here, owner } = universes.find(({ name }) => name === universe) ?? {};
+  Object.assign(byId("state"), { className: tone, hidden: false });
+  fill("state", label);
+  fill("title", universe ?? "");
+  fill("age", fresh || age == null ? "" : `Last bar ${duration(age)} ago`);
+  document.title = [label, universe, "ipca-stream"].filter(Boolean).join(" · ");
+  document.body.classList.toggle("stale", !fresh);
+  showNotice(
+    tone,
+    detail && `${label}: ${detail}`,
+    owner && !here && `${universe} belongs to the worker ${owner}, whose page has its charts.`,
+    ...Object.entries(refusals).map(([name, why]) => `This worker could not run ${name}: ${why}`),
+  );
+  if (!health) return;
+  const tile = ["Pipeline", label, pipelineNote(health, fresh, age), `condition ${tone}`];
+  showTiles(answer, driftTile(answer), tile);
+}
+
+function pipelineNote({ lag, warmth, warm_up_left }, fresh, age) {
+  if (!fresh) return age == null ? "no bar so far" : `last bar ${duration(age)} ago`;
+  if (warmth === 1) return `${counted(lag ?? 0, "message")} unread`;
+  const left = `${number(100 * warmth)}%, with ${duration(warm_up_left)} of trading to go`;
+  return [left, element("progress", { value: warmth, ariaLabel: "Warm-up" })];
+}
+
+function showUniverses(universes) {
+  const [first] = universes;
+  const alone = universes.length === 1 && first.here && first.name === answer.universe;
+  byId("roster").hidden = alone || !first;
+  const open = (universe) => choose({ universe, symbol: null, event: null, factor: null });
+  fill(
+    "universes",
+    ...universes.map(({ name, owner, here, label, tone, detail }) =>
+      row(
+        button(name, name, name === answer.universe, () => open(name)),
+        element("b", { className: tone }, label),
+        here ? `${owner} (this worker)` : (owner ?? NOTHING),
+        detail,
+      ),
+    ),
+  );
 }
 
 function driftTile({ refits, daily, alarm_count, model }) {
@@ -79,27 +106,13 @@ function driftTile({ refits, daily, alarm_count, model }) {
   return ["Factor structure", fresh ? "Changed" : "Steady", note, fresh ? "bad" : "good"];
 }
 
-function pipelineTile(health) {
-  const tile = (value, note, tone) => ["Pipeline", value, note, tone];
-  if (health.trouble) return tile("Stopped", health.trouble.split(":")[0], "bad");
-  const patience = 2 * health.bar_length + 60;
-  if (health.output_wait > patience)
-    return tile("Stalled", `no bar for ${duration(health.output_wait)}`, "bad");
-  const unread = `${counted(health.lag ?? 0, "message")} unread`;
-  if (health.lag > 0 && health.last_latency > BEHIND_AFTER) return tile("Behind", unread, "warn");
-  if (!health.ticks) return tile("Waiting", "no ticks yet", "");
-  if (health.silence > patience)
-    return tile("Quiet", `no ticks for ${duration(health.silence)}`, "warn");
-  return tile("Keeping up", unread, "good");
-}
-
 function showHealth({ health, bars, universe }) {
   const reading = { universe, clock: health.clock, ticks: health.ticks };
   const comparable = (old) => old.universe === universe && old.ticks <= reading.ticks;
   readings = [...readings.filter(comparable), reading].slice(-6);
   const seconds = reading.clock - readings[0].clock;
   const { ok = 0, outlier = 0, silent = 0, warming = 0, open = 0 } = health.symbols;
-  showFacts("Pipeline health", "Since this worker took the universe", [
+  showFacts("health", [
     ["Ticks a second", number(seconds > 0 ? (reading.ticks - readings[0].ticks) / seconds : null)],
     ["Ticks", number(health.ticks)],
     ["Late / rejected", `${number(health.late)} / ${number(health.rejected)}`],
@@ -113,6 +126,11 @@ function showHealth({ health, bars, universe }) {
   ]);
 }
 
-byId("universe").onchange = (event) => choose("universe", event.target.value);
+addEventListener("pointerdown", () => (pressedAt = performance.now()));
+for (const type of ["pointerup", "pointercancel"]) {
+  addEventListener(type, () => (pressedAt = -Infinity));
+}
 document.addEventListener("visibilitychange", () => document.hidden || poll());
+byId("health").parentElement.hidden = false;
+onChoice = poll;
 poll();

@@ -33,12 +33,17 @@ const GAUGES = [
     "How much the residuals move, against their usual",
   ],
 ];
-let listedSymbols = "";
+let shown = null; // the data on the page
+
+function redraw() {
+  if (shown) drawPage(shown);
+}
 
 function drawPage(data) {
-  document.querySelector("main").hidden = false;
+  shown = data;
+  byId("figures").hidden = false;
   const refitted = data.refits.bar.length > 0;
-  const waiting = data.model ? "No refit yet" : "No model yet: it is still warming up";
+  const waiting = data.model ? "No refit since the saved model" : "No model yet";
   const draw = (id, ready, how, why = waiting) => (ready ? how(data) : plotNothing(id, why));
   draw("k", refitted, drawK);
   draw("drift", refitted, drawDrift);
@@ -48,18 +53,27 @@ function drawPage(data) {
     draw(id, data.correlation, () => drawMap(id, data), "Too few residuals so far");
   }
   showMapNotes(data);
-  byId("gauges").replaceChildren(...GAUGES.map((gauge) => gaugeOf(data.refits, ...gauge)));
-  byId("span").textContent = data.span
-    ? `${data.span.map((ms) => fullTime(ms, data.daily)).join(" to ")}${data.daily ? "" : " UTC"}`
-    : "";
+  fill("gauges", ...GAUGES.map((gauge) => gaugeOf(data.refits, ...gauge)));
+  showFactors(data);
+  showEvents(data);
+  showSymbol(data);
+  showSpan(data);
+}
+
+function showSpan({ span, path_times, daily }) {
+  const { ms } = zoomedTimes(path_times);
+  const [from, to] = (zoom ? [ms[0], last(ms)] : (span ?? [])).map((x) => fullTime(x, daily));
+  fill("span", span ? `${from} to ${to}${daily ? "" : " UTC"}` : "");
+  byId("zoom").hidden = !span;
+  byId("zoom").classList.toggle("on", zoom !== null);
 }
 
 function showMapNotes({ correlation, model, symbols }) {
-  const shown = correlation?.symbols.length;
+  const count = correlation?.symbols.length;
   const which =
-    shown < symbols.length ? `${shown} of ${number(symbols.length)} symbols` : "All symbols";
+    count < symbols.length ? `${count} of ${number(symbols.length)} symbols` : "All symbols";
   byId("before-note").textContent = correlation
-    ? `${which}, last ${number(correlation.rows * model.bars_per_row)} bars`
+    ? `${which}, last ${number(correlation.rows * model.bars_per_row)} bars, in clusters`
     : "Before the filter";
   byId("after-note").textContent = correlation
     ? "The same, with the factors removed"
@@ -67,37 +81,32 @@ function showMapNotes({ correlation, model, symbols }) {
 }
 
 function gaugeOf(refits, name, label, format, title) {
-  const values = refits[name].filter((_, place) => refits.residual_share[place]);
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  const points = values.map(
-    (y, x) => `${x / (values.length - 1 || 1)},${(high - y) / (high - low || 1)}`,
-  );
-  const [svg, polyline] = ["svg", "polyline"].map((tag) =>
-    document.createElementNS("http://www.w3.org/2000/svg", tag),
-  );
-  svg.setAttribute("viewBox", "0 0 1 1");
-  svg.setAttribute("preserveAspectRatio", "none");
-  polyline.setAttribute("points", points.join(" "));
-  svg.append(polyline);
+  const values = zoomed(refits)(refits[name].map((x, place) => (refits.residual_share[place] ? x : null))).filter((x) => x !== null);
   const latest = values.length ? format(last(values)) : NOTHING;
   return element(
     "div",
     { className: "gauge", title },
     element("span", {}, label),
     element("b", {}, latest),
-    svg,
+    sparkline(values),
   );
 }
 
-/** The first four tiles, followed by `more`. A tile is [label, value, note, tone]. */
-function showTiles({ model, correlation, k_changes }, ...more) {
-  const capped = model?.at_ceiling;
-  const kNote = capped
-    ? "at its ceiling: there may be more"
-    : `after ${counted(k_changes, "change")}`;
+function kTile({ model, k_changes }) {
+  const tile = (note, tone) => ["Factors removed (k)", number(model?.k), note, tone];
+  if (!model) return tile("no model yet");
+  if (model.too_few_symbols) return tile("too few symbols to tell", "warn");
+  if (model.fixed) return tile("fixed by --k");
+  if (model.at_ceiling) return tile("at its ceiling: there may be more", "warn");
+  return tile(`after ${counted(k_changes, "change")}`);
+}
+
+/** The first four tiles, followed by `more`. A tile is [label, value, note, classes]. */
+function showTiles(data, ...more) {
+  const { model, correlation } = data;
   const sizes = correlation && ["before", "after"].map((id) => number(correlation[id].mean, 2));
   const tiles = [
-    ["Factors removed (k)", number(model?.k), model ? kNote : "warming up", capped ? "warn" : ""],
+    kTile(data),
     ["Variance explained", percent(model?.heldout[model.k]), "on bars the model had not seen"],
     ["The market's share", percent(model?.spectrum[0]), "of all the variance"],
     [
@@ -107,14 +116,14 @@ function showTiles({ model, correlation, k_changes }, ...more) {
     ],
     ...more,
   ];
-  byId("tiles").replaceChildren(
-    ...tiles.map(([label, value, note, tone = ""]) =>
+  fill("tiles",
+    ...tiles.map(([label, value, note, classes = ""]) =>
       element(
         "div",
-        { className: `tile ${tone}` },
+        { className: `tile ${classes}` },
         element("span", {}, label),
         element("b", {}, value),
-        element("small", {}, note),
+        element("small", {}, ...[note].flat()),
       ),
     ),
   );
@@ -123,54 +132,14 @@ function showTiles({ model, correlation, k_changes }, ...more) {
 /** Where the latest alarm stands in `refits`, or −1. */
 const lastAlarm = (refits) => refits.alarm.lastIndexOf(1);
 
-function row(...cells) {
-  return element("tr", {}, ...cells.map((cell) => element("td", {}, ...[cell].flat())));
+/** A fact is [name, text]. */
+function showFacts(id, facts) {
+  const pair = ([name, text]) => [element("dt", {}, name), element("dd", {}, text)];
+  fill(id, ...facts.map((fact) => element("div", {}, ...pair(fact))));
 }
 
-function showMoves({ moves, daily }, note, when, choose) {
-  byId("moves-note").textContent = note;
-  const basisPoints = (value) => `${signed(1e4 * value, Math.abs(value) < 0.001 ? 1 : 0)} bp`;
-  byId("moves").replaceChildren(
-    ...moves.map(({ symbol, outlier, ms, ret, residual, zscore }) => {
-      // The live table is replaced every second, which would swallow some clicks.
-      const pick = (event) =>
-        (event.type === "pointerdown" || event.detail === 0) && choose(symbol);
-      const name = [
-        element("button", { title: symbol, onpointerdown: pick, onclick: pick }, symbol),
-      ];
-      if (outlier) name.push(element("small", {}, "outlier"));
-      return row(
-        name,
-        daily ? fullTime(ms, daily) : when(clock(ms)),
-        basisPoints(ret),
-        basisPoints(residual),
-        signed(zscore, 1),
-      );
-    }),
-  );
-}
-
-function showFacts(title, note, facts) {
-  byId("facts-title").textContent = title;
-  byId("facts-note").textContent = note;
-  byId("facts").replaceChildren(...facts.map((fact) => row(...fact)));
-}
-
-function showPath(data, path) {
-  byId("chosen").textContent = path?.symbol ?? "a symbol";
-  if (path && data.model) drawPath(data, path);
-  else plotNothing("path", "No residuals yet");
-}
-
-function offerSymbols(symbols, choose) {
-  const box = byId("symbol");
-  const typed = () =>
-    symbols.find((symbol) => symbol === box.value) ??
-    symbols.find((symbol) => symbol.toLowerCase() === box.value.trim().toLowerCase());
-  box.oninput = () => typed() !== undefined && choose(typed());
-  box.onblur = () => (box.value = "");
-  const listed = JSON.stringify(symbols);
-  if (listed === listedSymbols) return;
-  listedSymbols = listed;
-  byId("symbols").replaceChildren(...symbols.map((value) => element("option", { value })));
+function showNotice(tone, ...sentences) {
+  const said = sentences.filter(Boolean);
+  Object.assign(byId("notice"), { className: tone, hidden: !said.length });
+  fill("notice", ...said.map((sentence) => element("p", {}, sentence)));
 }
