@@ -30,7 +30,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.universe }} has an owner but is not running."
-          action: The owner's /readyz gives the reason, and its log the remedy.
+          action: Any worker's page gives the cause and the remedy, and so does the owner's /readyz.
 
       - alert: IpcaConsumerLag
         expr: max by (universe) (ipca_consumer_lag_messages) > 100000

@@ -67,7 +67,7 @@ tests:
           - exp_labels: { severity: critical, universe: bad }
             exp_annotations:
               summary: bad has an owner but is not running.
-              action: The owner's /readyz gives the reason, and its log the remedy.
+              action: Any worker's page gives the cause and the remedy, and so does the owner's /readyz.
 
   - name: lag must last
     interval: 1m

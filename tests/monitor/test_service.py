@@ -21,12 +21,17 @@ def test_promtool_finds_no_fault_in_the_metrics(monitor):
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
 
 
-def test_the_manual_names_every_metric(monitor):
+def test_the_manual_and_the_dashboard_name_every_metric(monitor):
     Owned(monitor).feed(SimulatedMarket().ticks(300))
     names = re.findall(r"# TYPE ipca_(\w+)", get(f"{monitor.url}/metrics")[1])
-    manual = (Path(__file__).parents[2] / "docs" / "monitoring.md").read_text(encoding="utf-8")
+    manual, dashboard = (
+        (Path(__file__).parents[2] / name).read_text(encoding="utf-8")
+        for name in ("docs/monitoring.md", "docker/grafana/dashboard.json")
+    )
     assert len(names) > 30
     assert [name for name in names if not re.search(f"`{name}[`{{]", manual)] == []
+    # The state says all that the other does.
+    assert [name for name in names if f"ipca_{name}" not in dashboard] == ["universe_up"]
 
 
 def test_the_metrics_are_the_engines_figures(monitor):

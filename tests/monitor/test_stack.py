@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
+from ipca_stream.monitor.condition import State
 from tests.brokers import until
 from tests.conftest import need
 from tests.monitor.support import COMMAND, get, program, series
@@ -112,6 +113,21 @@ def test_every_alert_fires_when_it_should_and_says_what_to_do():
         assert rule["annotations"]["action"]
 
 
+def test_the_dashboard_has_whole_rows_and_colours_each_state_as_the_page_does():
+    panels = DASHBOARD["panels"]
+    rows = [(x["collapsed"], x["panels"]) for x in panels if x["type"] == "row"]
+    assert rows == [(False, [])] * 2
+    stat, history = (x["fieldConfig"] for x in panels if x["title"] == "State")
+    assert stat["overrides"] == history["overrides"]
+    colours = {
+        x["matcher"]["options"].strip("/"): x["properties"][0]["value"]["fixedColor"]
+        for x in stat["overrides"]
+    }
+    for state in set(State) - {State.UNKNOWN}:
+        found = (y for x, y in colours.items() if re.match(x, state.name.lower()))
+        assert next(found, "red") == {"good": "green", "warn": "orange", "bad": "red"}[state.tone]
+
+
 def test_every_query_of_the_dashboard_returns_data(stack):
     (variable,) = DASHBOARD["templating"]["list"]
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
@@ -119,7 +135,7 @@ def test_every_query_of_the_dashboard_returns_data(stack):
     queries = [x["expr"] for panel in DASHBOARD["panels"] for x in panel.get("targets", [])]
     assert len(queries) > 30
     filled = (x.replace("$universe", universe).replace("$__rate_interval", "1m") for x in queries)
-    assert stack.unanswered(query.removesuffix(" or vector(0)") for query in filled) == []
+    assert stack.unanswered(filled) == []
 
 
 def test_the_alerts_read_series_that_exist_and_none_is_raised(stack):

@@ -45,7 +45,9 @@ function showFactors({ model, factors, factor_paths, path_times }) {
     "factors",
     ...factors.map((each, place) =>
       row(
-        button(each.id, nameOf(each), each === factor, () => chooseAndShow({ factor: each.id }, "factor")),
+        button(each.id, nameOf(each), each === factor, () =>
+          chooseAndShow({ factor: each.id }, "factor"),
+        ),
         percent(model.spectrum[place]),
         sparkline(pathOf(each)),
         change(last(pathOf(each))),
@@ -71,7 +73,8 @@ function showEvents({ moves, moves_cover, close_ups, span, daily }) {
   }
   const key = chosen.get("event") ?? moves.zscore[0]?.key;
   closeUp = [...close_ups, closeUp].find((each) => each?.key === key) ?? null;
-  const cover = moves_cover === undefined ? "the whole replay" : `the last ${counted(moves_cover, "bar")}`;
+  const cover =
+    moves_cover === undefined ? "the whole replay" : `the last ${counted(moves_cover, "bar")}`;
   fill("moves-note", `One line an episode, from ${cover}. Returns are logs`);
   const when = (ms) => {
     const { day, time } = clock(ms);
@@ -81,7 +84,12 @@ function showEvents({ moves, moves_cover, close_ups, span, daily }) {
     "moves",
     ...listed.map((move) => {
       const pick = () => chooseAndShow({ event: move.key, symbol: move.symbol }, "close-up");
-      const cells = [when(move.ms), change(move.ret), change(move.residual), signed(move.zscore, 1)];
+      const cells = [
+        when(move.ms),
+        change(move.ret),
+        change(move.residual),
+        signed(move.zscore, 1),
+      ];
       return row(button(move.key, move.symbol, move.key === key, pick), ...cells);
     }),
   );
@@ -89,7 +97,10 @@ function showEvents({ moves, moves_cover, close_ups, span, daily }) {
 }
 
 function drawCloseUp(whyNone, daily) {
-  fill("event-name", closeUp ? `${closeUp.symbol} around ${fullTime(closeUp.ms, daily)}` : "An event");
+  fill(
+    "event-name",
+    closeUp ? `${closeUp.symbol} around ${fullTime(closeUp.ms, daily)}` : "An event",
+  );
   const twins = closeUp?.twins.length ? `. Its twins: ${closeUp.twins.join(", ")}` : "";
   fill("event-note", `Cumulative log return, bar by bar${twins}`);
   if (!closeUp) return plotNothing("close-up", whyNone);

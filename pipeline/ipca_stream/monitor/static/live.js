@@ -47,7 +47,9 @@ function hideFigures() {
 function showOffline() {
   const waited = answer?.health?.since_output;
   showCondition(OFFLINE, waited == null ? null : waited + (Date.now() - answer.at) / 1000);
-  showUniverses(answer?.universes.map((x) => ({ ...x, label: "Unknown", tone: "", detail: "" })) ?? []);
+  showUniverses(
+    answer?.universes.map((x) => ({ ...x, label: "Unknown", tone: "", detail: "" })) ?? [],
+  );
 }
 
 /** In the header, the notice and the tile alike. `age` is the seconds since the last bar. */

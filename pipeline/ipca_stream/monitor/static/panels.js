@@ -81,7 +81,9 @@ function showMapNotes({ correlation, model, symbols }) {
 }
 
 function gaugeOf(refits, name, label, format, title) {
-  const values = zoomed(refits)(refits[name].map((x, place) => (refits.residual_share[place] ? x : null))).filter((x) => x !== null);
+  const values = zoomed(refits)(
+    refits[name].map((x, place) => (refits.residual_share[place] ? x : null)),
+  ).filter((x) => x !== null);
   const latest = values.length ? format(last(values)) : NOTHING;
   return element(
     "div",
@@ -116,7 +118,8 @@ function showTiles(data, ...more) {
     ],
     ...more,
   ];
-  fill("tiles",
+  fill(
+    "tiles",
     ...tiles.map(([label, value, note, classes = ""]) =>
       element(
         "div",

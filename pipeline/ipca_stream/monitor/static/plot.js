@@ -9,7 +9,12 @@ function color(name) {
   return getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 }
 
-const axis = () => ({ gridcolor: color("line"), zeroline: false, fixedrange: true, automargin: true });
+const axis = () => ({
+  gridcolor: color("line"),
+  zeroline: false,
+  fixedrange: true,
+  automargin: true,
+});
 
 /** Draws a chart, unless it already shows just this: most change only at a refit. */
 function plot(id, traces, { xaxis, yaxis, ...layout } = {}) {
@@ -65,7 +70,8 @@ function rule(x, colorName, dash) {
 /** Shows these bars, or as many that exist, in every time chart. */
 function zoomTo(range) {
   const width = range && Math.max(range[1] - range[0], FEWEST_BARS_SHOWN);
-  const first = range && Math.max(Math.min((range[0] + range[1] - width) / 2, shown.bars - width), 0);
+  const first =
+    range && Math.max(Math.min((range[0] + range[1] - width) / 2, shown.bars - width), 0);
   zoom = range && width < shown.bars ? [first, first + width] : null;
   redraw();
 }
@@ -73,7 +79,10 @@ function zoomTo(range) {
 /** A function that cuts a series at these times down to the zoom and a point on each side. */
 function zoomed({ bar }) {
   if (!zoom) return (values) => values;
-  const first = Math.max(bar.findLastIndex((each) => each <= zoom[0]), 0);
+  const first = Math.max(
+    bar.findLastIndex((each) => each <= zoom[0]),
+    0,
+  );
   const after = bar.findIndex((each) => each >= zoom[1]);
   return (values) => values.slice(first, after < 0 ? undefined : after + 1);
 }
