@@ -24,3 +24,10 @@ def daily_ticks(returns, twin=False):
         returns = np.c_[returns, 2 * returns[:, 0] + 0.1 * returns[::-1, 1]]
     days = np.busday_offset("2020-01-02", np.arange(len(returns)))
     return ticks_of(returns, pl.Series("date", days))
+
+
+def minute_ticks(returns, session):
+    """Sessions of this many minutes, from 14:30 UTC each day."""
+    days, minutes = np.divmod(np.arange(len(returns)), session)
+    times = np.datetime64("2024-01-01T14:30", "ms") + (1440 * days + minutes).astype("m8[m]")
+    return ticks_of(returns, pl.Series("ts", times))

@@ -24,8 +24,7 @@ def past():
 
 
 def same_model(one, other):
-    ignored = {"regime": None}
-    return one.to_event() | ignored == other.to_event() | ignored
+    return one.to_event() == other.to_event()
 
 
 READERS = {

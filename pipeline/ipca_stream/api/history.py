@@ -2,15 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from ipca_stream.api.moments import Moment, instant
+from ipca_stream.api.positions import read_holdings, with_symbols_of
 from ipca_stream.api.replay import outputs, replayed
-from ipca_stream.core.arrays import Ints
+from ipca_stream.core.arrays import Floats, Ints
+from ipca_stream.core.compiled import one_blas_thread
 from ipca_stream.core.errors import InputError
 from ipca_stream.engine.engine import Engine
 from ipca_stream.engine.output import Output
@@ -19,6 +23,7 @@ from ipca_stream.files.output.writers import as_frame
 from ipca_stream.files.reader import Sources
 from ipca_stream.model.factors import FactorModel, Refit
 from ipca_stream.model.residual_filter import ResidualFilter
+from ipca_stream.research.attribution import Attribution, Forecasts, attributed
 from ipca_stream.settings import Settings
 from ipca_stream.state.files import state_file
 from ipca_stream.state.loading import is_filter_state
@@ -33,26 +38,50 @@ class History:
     factor_returns: pl.DataFrame  # ts, model, factor, ret
     models: Mapping[int, FactorModel] = field(repr=False)  # by the number in the column `model`
     settings: Settings = field(repr=False)  # those in force, such as the bar that was found
-    # The end of the loaded state and of each bar, and the number of the model that stood then.
-    _ends: Ints = field(repr=False)
-    _numbers: Ints = field(repr=False)
+    _forecasts: Forecasts = field(repr=False)
 
     def model_at(self, when: Moment) -> FactorModel | None:
-        """The model in force then, which filters the next bar to end. None before the first.
+        """The model in force then, with its risk forecast for the next bar; None before the first.
 
         A date stands for the end of its day.
         """
-        place = int(self._ends.searchsorted(instant(when, self.settings), "right")) - 1
-        return self.models.get(int(self._numbers[place])) if place >= 0 else None
+        forecasts = self._forecasts
+        bar = int(forecasts.since.searchsorted(instant(when, self.settings), "right")) - 1
+        model = self.models.get(forecasts.model[bar]) if bar >= 0 else None
+        return model and model.in_regime(forecasts.regime[bar])
 
     def wide(self, column: str) -> pl.DataFrame:
         """A column of `rows`, with a row for each bar: `ts`, then each symbol in name order."""
         rows = self.rows
         if column not in rows.columns:
             raise InputError(f"there is no column {column!r} among {', '.join(rows.columns)}")
-        if rows["symbol"].eq("ts").any():
+        if "ts" in (symbols := self._symbols):
             raise InputError("a symbol is named 'ts', as the column of times is; rename it")
-        return rows.pivot("symbol", index="ts", values=column, sort_columns=True)
+        # `pivot` takes ten times as long.
+        bars, times = rows["ts"].rle_id().to_numpy(), rows["ts"].unique(maintain_order=True)
+        row_of = np.full((len(symbols), len(times)), len(rows), np.uint32)
+        row_of[rows["symbol"].cast(pl.Enum(symbols)).to_physical(), bars] = np.arange(len(rows))
+        cells = rows[column].extend_constant(None, 1).rechunk().gather(row_of.ravel())
+        by_symbol = (
+            cells.slice(at * len(times), len(times)).alias(x) for at, x in enumerate(symbols)
+        )
+        return pl.DataFrame([times, *by_symbol])
+
+    def attribute(self, positions: Any) -> Attribution:
+        """Splits a book's profit, and sets its realised risk beside the forecast.
+
+        `positions` are money by symbol; or such books by time, each held until the next; or a file
+        or frame with the columns `symbol`, `position` and perhaps `ts` or `date`; or a wide frame.
+        """
+        holdings = with_symbols_of(read_holdings(positions, self.settings), self._symbols)
+        with one_blas_thread:
+            return attributed(
+                self.rows, self._forecasts, self.models, holdings, self.settings.bar_ns
+            )
+
+    @cached_property
+    def _symbols(self) -> pl.Series:
+        return self.rows["symbol"].unique().sort()
 
 
 def history(
@@ -87,9 +116,11 @@ class Recorder:
         self._factors: list[pa.Table] = []
         self._ends: list[Ints] = []
         self._numbers: list[Ints] = []
+        self._runs: list[tuple[Floats, Ints]] = []
 
     def outputs(self, engine: Engine, batches: Iterable[Ticks]) -> Iterator[Output]:
         self._settings, engine.on_refit = engine.settings, self._keep
+        engine.on_forecasts = lambda regimes, steps: self._runs.append((regimes, steps))
         if loaded := engine.model:
             self._models[loaded.number] = loaded
         self._ends.append(np.array([engine.closed_until or NO_TIME]))
@@ -98,12 +129,15 @@ class Recorder:
             self._ends.append(output.bars.ts)
             self._numbers.append(output.bars.model.astype(np.int64))
             yield output
-        self._numbers.append(np.array([engine.model.number if engine.model else 0]))
+        last = engine.model
+        self._numbers.append(np.array([last.number if last else 0]))
+        self._runs.append((last.regime[None] if last else np.ones((1, 2)), np.zeros(0, np.int64)))
 
     def history(self, rows: pl.DataFrame) -> History:
         factors = as_frame(pa.concat_tables(self._factors))
-        ends, numbers = np.concatenate(self._ends), np.concatenate(self._numbers)
-        return History(rows, factors, self._models, self._settings, ends, numbers)
+        parts = self._ends, self._numbers, *zip(*self._runs, strict=True)
+        forecasts = Forecasts(*map(np.concatenate, parts))
+        return History(rows, factors, self._models, self._settings, forecasts)
 
     def _keep(self, refit: Refit) -> None:
         self._models[refit.model.number] = refit.model

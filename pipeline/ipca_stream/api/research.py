@@ -57,9 +57,10 @@ def select_k(
         frame = bar_returns(reader)
         names = frame["symbol"].unique().sort()
         followers = names.is_in(settings.followers).arg_true().to_list()
-        selection = select_in_matrix(
-            learning_rows(frame, length), settings.updated({"followers": followers})
-        )
+        rows = learning_rows(frame, length)
+        rows_a_day = len(rows) / frame["ts"].dt.date().n_unique()
+        in_rows = settings.durations_as_rows() | {"half_life": settings.half_life_rows(rows_a_day)}
+        selection = select_in_matrix(rows, settings.updated({"followers": followers, **in_rows}))
     else:
         selection = select(run, settings)
     return replace(selection, notes=reader.notes + notes + selection.notes)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ipca_stream.core.arrays import Codes, Flags, Indices, Ints
+from ipca_stream.core.arrays import Codes, Flags, Floats, Indices, Ints
 from ipca_stream.core.durations import MINUTE, duration_text, nanoseconds
 from ipca_stream.engine.assembly import Assembly, finished, gather, new_assembly
 from ipca_stream.engine.output import ModelEvent, Output
@@ -19,7 +19,7 @@ from ipca_stream.market.watermarks import Position, position_of
 from ipca_stream.model.advice import advice
 from ipca_stream.model.drift.watch import DriftWatch
 from ipca_stream.model.factors import FactorModel, Refit
-from ipca_stream.model.results import new_results
+from ipca_stream.model.results import ByBar, new_results
 from ipca_stream.model.stream import FactorStream
 from ipca_stream.settings import Settings
 from ipca_stream.settings.carried import ENGINE_SETTINGS, differences, with_saved
@@ -41,10 +41,14 @@ class Engine:
         self.settings = _spelled_one_way(settings, self._open.hours)
         self.notes: list[str] = []  # on the settings of a loaded state
         self._columns = SymbolColumns(settings, self._open.grid, self._open.hours)
-        self._stream = FactorStream(settings, settings.bars_per_row, settings.overnight)
+        self._stream = FactorStream(
+            self.settings, settings.bars_per_row, settings.overnight, settings.bar_ns
+        )
         self._stream.names = self._columns.names
         self._watch = DriftWatch(settings) if events else None
         self.on_refit: Callable[[Refit], None] | None = None  # takes the place of `events`
+        # Is told, for each bar in turn, the regime that was forecast for it, and `ByBar.steps`.
+        self.on_forecasts: Callable[[Floats, Ints], None] | None = None
         self._timer = timer
         self._just_loaded = False
         self._no_room_at: object = None  # saves looking again while nothing can have changed
@@ -157,7 +161,7 @@ class Engine:
     def advice(self) -> list[str]:
         """What a user should know about the residuals so far."""
         notes, hours, settings = advice(self._stream), self._open.hours, self.settings
-        if not self._stream.rows_learned and self._columns.busy_bars > settings.warm_up:
+        if not self._stream.rows_learned and self._columns.busy_bars > settings.warm_up_rows:
             notes.append("No bar could be learned from; daily prices need --bar 1d.")
         for name, listed in settings.values_of(["symbols", "followers"]).items():
             if absent := sorted(set(listed).difference(self._open.directory.names)):
@@ -202,12 +206,13 @@ class Engine:
     ) -> None:
         columns, stream = self._columns, self._stream
         rows = columns.rows(cells, first, last)
-        results, at = (
-            new_results(last - first, columns.width, assembly.factor_returns[first:last]),
-            0,
-        )
+        by_bar = ByBar(assembly.factor_returns[first:last], *np.zeros((2, last - first), np.int64))
+        results, at = new_results(last - first, columns.width, by_bar), 0
         while at < last - first:
             end, due = stream.filter(rows.returns, at, rows.timing, results)
+            if self.on_forecasts:
+                regimes = stream.regimes(by_bar.row[at:end], rows.timing.slot[at:end])
+                self.on_forecasts(regimes, by_bar.steps[at:end])
             done, at = slice(first + at, first + end), end
             assembly.k[done], assembly.model[done] = stream.k, stream.number
             assembly.factor_ids[done, : stream.k] = stream.factor_ids
@@ -275,4 +280,5 @@ def _spelled_one_way(settings: Settings, hours: TradingHours | None) -> Settings
     lengths = settings.values_of(["learn_every", "session_break", "retire_after"])
     spelled = {name: duration_text(nanoseconds(text)) for name, text in lengths.items()}
     calendar = hours.name if hours else None
+    settings = settings.updated(settings.durations_as_rows())
     return settings.updated(spelled | {"bar": duration_text(settings.bar_ns), "calendar": calendar})

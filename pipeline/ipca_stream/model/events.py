@@ -22,7 +22,10 @@ _LISTS = (*SPLIT_FIELDS, "factor_ids", "eigenvalues", "heldout", "raw", "regime"
 def whole_event(given: Event | Sequence[Event]) -> dict[str, Any]:
     parts = [given] if isinstance(given, bytes | str) or hasattr(given, "keys") else given
     event = _joined([_decoded(part) for part in parts])
-    return event if "followers" in event else _with_followers(event)
+    event = event if "followers" in event else _with_followers(event)
+    if "noise" not in event:
+        event["noise"] = float(np.mean(event["own_variances"] / np.square(event["scale"])))
+    return event
 
 
 def _decoded(part: Any) -> dict[str, Any]:

@@ -1,20 +1,22 @@
 """The fitted model as users see it: loadings, factor returns, covariance and hedges."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from graphlib import TopologicalSorter
+from math import sqrt
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ipca_stream.core.arrays import Flags, Floats
+from ipca_stream.core.arrays import Flags, Floats, Ints
 from ipca_stream.core.errors import InputError
 from ipca_stream.model.events import Event, whole_event
+from ipca_stream.model.frames import as_floats, labelled
 from ipca_stream.model.parameters import LABEL_SYMBOLS
-
-Symbol = str | int
+from ipca_stream.model.risk import Covariance, Positions, Risk, amounts_of
+from ipca_stream.model.risk import Symbol as Symbol
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,7 @@ class FactorModel:
     regime: Floats  # variance now over that of the long run: in the first factor, and in the rest
     # (k,): a factor keeps its id from one refit to the next, though its place may change.
     factor_ids: Sequence[int] = ()
+    noise: float = 0.0  # the mean scaled variance that the components leave
 
     def __post_init__(self) -> None:
         vars(self)["factor_ids"] = list(self.factor_ids or range(1, self.k + 1))
@@ -66,42 +69,106 @@ class FactorModel:
         """For each symbol, its return for one unit of each factor."""
         return dict(zip(self.symbols, self._loadings, strict=True))
 
-    def factor_returns(self, returns: ArrayLike) -> Floats:
-        """The k factors of complete rows of log returns, given in the order of `symbols`."""
-        rows = np.asarray(returns, dtype=float)
+    def factor_returns(self, returns: Any) -> Any:
+        """The k factors of rows of log returns. NaN is no trade, and the fit goes by the rest.
+
+        An array follows the order of `symbols`. A frame goes by name, and gives a frame whose
+        columns are the factors' ids.
+        """
+        if named := labelled(returns):
+            places = self.places(named.symbols, absent=-1)
+            if not (places >= 0).any():
+                raise InputError(f"no column is named as a symbol of model {self.number} is")
+            rows = np.full((*named.values.shape[:-1], len(self.symbols) + 1), np.nan)
+            rows[..., places] = named.values
+            return named.like(self.factor_returns(rows[..., :-1]), self.factor_ids)
+        rows = as_floats(returns)
         if rows.shape[-1:] != self.scale.shape:
             raise InputError(f"returns have shape {rows.shape}; expected {len(self.scale)} a row")
-        factors: Floats = rows / self.scale @ self.vectors
+        missing = np.isnan(rows)
+        factors = np.where(missing, 0, rows) @ (self.vectors / self.scale[:, None])
+        missing[..., self.places(self.followers)] = False
+        ridge = np.diag(self.noise / self.eigenvalues[: self.k])
+        shapers = len(self.symbols) - len(self.followers)
+        for row in map(tuple, np.argwhere(missing.any(axis=-1))):
+            absent = self.vectors[missing[row]]
+            gram = np.eye(self.k) - absent.T @ absent + ridge * len(absent) / shapers
+            factors[row] = np.linalg.solve(gram, factors[row])
         return factors
 
     def covariance(self) -> Floats:
         """A forecast for the next row: the factors' part plus the residuals', positive definite."""
-        market, rest = self.regime
-        variances = self.eigenvalues[: self.k] * np.where(np.arange(self.k), rest, market)
-        # Taking out the factors leaves residuals that correlate as `I − V Vᵀ` does.
-        residuals = np.eye(len(self.symbols)) - self.vectors @ self.vectors.T
-        spreads = np.sqrt(rest * self.own_variances / np.maximum(residuals.diagonal(), 1e-6))
-        residuals *= np.outer(spreads, spreads)
-        for follower, leader, slope in self._links_leaders_first():
-            residuals[follower] += slope * residuals[leader]
-            residuals[:, follower] += slope * residuals[:, leader]
-        root = self._loadings * np.sqrt(variances)
-        matrix: Floats = root @ root.T + (residuals + residuals.T) / 2
-        return matrix
+        matrix = self.structure.times(np.eye(len(self.symbols)), self.regime)
+        return (matrix + matrix.T) / 2
+
+    def risk(self, positions: Positions) -> Risk:
+        """The forecast for a book, given as money by symbol."""
+        amounts, structure = amounts_of(positions), self.structure
+        book = self._book(amounts)[:, None]
+        exposures = self._loadings.T @ book[:, 0]
+        (by_factor,), (own,) = structure.variances_of(book)
+        by_factor, own = by_factor * structure.multipliers(self.regime), own * self.regime[1]
+        by_symbol = (book * structure.times(book, self.regime))[:, 0]
+        variance = by_factor.sum() + own
+        shares = np.append(by_symbol / (variance or 1), 0)[self.places(amounts, absent=-1)]
+        return Risk(
+            sqrt(variance),
+            sqrt(by_factor.sum()),
+            sqrt(own),
+            dict(zip(self.factor_ids, exposures.tolist(), strict=True)),
+            dict(zip(self.factor_ids, (by_factor / (variance or 1)).tolist(), strict=True)),
+            dict(zip(amounts, shares.tolist(), strict=True)),
+        )
+
+    def hedged(
+        self, positions: Positions, instruments: Iterable[Symbol] | None = None
+    ) -> dict[Symbol, float]:
+        """The book with the hedge in `instruments` that leaves the least forecast risk.
+
+        Without them the hedge spans all symbols, and leaves just the positions' residuals.
+        """
+        amounts = amounts_of(positions)
+        book = self._book(amounts)
+        if instruments is None:
+            book -= self.vectors @ (book @ self._loadings) / self.scale
+            return dict(zip(self.symbols, book.tolist(), strict=True))
+        names = [instruments] if isinstance(instruments, str) else list(dict.fromkeys(instruments))
+        places, units = self.places(names), np.zeros((len(book), len(names)))
+        units[places, np.arange(len(names))] = 1
+        covariances = self.structure.times(units, self.regime)
+        hedge = np.linalg.lstsq(covariances[places], -book @ covariances)[0].tolist()
+        return amounts | {x: amounts.get(x, 0) + y for x, y in zip(names, hedge, strict=True)}
 
     def hedge_weights(self, symbol: Symbol) -> dict[Symbol, float]:
         """The portfolio whose log return is the residual of `symbol`."""
-        if symbol not in self.symbols:
-            raise InputError(f"{symbol!r} is not among the symbols of model {self.number}")
-        place = self.symbols.index(symbol)
-        weights = -(self.vectors @ self._loadings[place]) / self.scale
-        weights[place] += 1
-        return dict(zip(self.symbols, weights.tolist(), strict=True))
+        return self.hedged({symbol: 1})
+
+    def places(self, symbols: Iterable[Symbol], absent: int | None = None) -> Ints:
+        """In `symbols`. One that is not there gets the place `absent`, or else is refused."""
+        place_of = self._place_of
+        try:
+            found = [place_of[x] if absent is None else place_of.get(x, absent) for x in symbols]
+        except KeyError as error:
+            raise InputError(f"{error} is not among the symbols of model {self.number}") from None
+        return np.array(found, np.int64)
+
+    @cached_property
+    def structure(self) -> Covariance:
+        freedom = np.maximum(1 - (self.vectors**2).sum(axis=1), 1e-6)
+        spreads, links = np.sqrt(self.own_variances / freedom), self._links_leaders_first()
+        return Covariance(self._loadings, self.eigenvalues[: self.k], self.vectors, spreads, links)
+
+    def in_regime(self, regime: Floats) -> Self:
+        """The same refit at another level of volatility. The two share all that they work out."""
+        model = copy(self)
+        vars(model).update(regime=regime, structure=self.structure)
+        vars(model).update(_loadings=self._loadings, _place_of=self._place_of)
+        return model
 
     def without_followers(self) -> Self:
         if not self.followers:
             return self
-        kept = self._places(symbol for symbol in self.symbols if symbol not in self.followers)
+        kept = self.places(symbol for symbol in self.symbols if symbol not in self.followers)
         by_symbol = ("scale", "variances", "vectors", "own_variances")
         return replace(
             self,
@@ -117,7 +184,7 @@ class FactorModel:
         arrays = {name: getattr(self, name).tolist() for name in ARRAY_NAMES}
         head = {"model": self.number, "k": self.k, "bars_per_row": self.bars_per_row}
         pairs = {"followers": list(self.followers), "leaders": list(self.followers.values())}
-        factors = {"factor_ids": list(self.factor_ids), "labels": self.labels}
+        factors = {"factor_ids": list(self.factor_ids), "labels": self.labels, "noise": self.noise}
         return head | factors | {"symbols": list(self.symbols)} | pairs | arrays
 
     @classmethod
@@ -133,6 +200,7 @@ class FactorModel:
                 arrays[name] = arrays[name].reshape(len(symbols), given["k"])
             plain = {"bars_per_row": given["bars_per_row"], "followers": followers}
             plain["factor_ids"] = given.get("factor_ids", ())
+            plain["noise"] = given["noise"]
             return cls(given["model"], list(given["symbols"]), **plain, **arrays)
         except InputError:
             raise
@@ -142,7 +210,7 @@ class FactorModel:
     @cached_property
     def _loadings(self) -> Floats:
         vectors = self.vectors.copy()
-        vectors[self._places(self.followers)] = self.follower_vectors
+        vectors[self.places(self.followers)] = self.follower_vectors
         return self.scale[:, None] * vectors
 
     def _strongest(self, vector: Floats) -> str:
@@ -155,12 +223,17 @@ class FactorModel:
         leaders = {symbol: x for symbol, x in self.followers.items() if x is not None}
         order = TopologicalSorter({symbol: [x] for symbol, x in leaders.items()}).static_order()
         twins = [symbol for symbol in order if symbol in leaders]
-        places = self._places(twins), self._places(map(leaders.__getitem__, twins))
+        places = self.places(twins), self.places(map(leaders.__getitem__, twins))
         return list(zip(*places, map(slopes.__getitem__, twins), strict=True))
 
-    def _places(self, symbols: Iterable[Symbol]) -> list[int]:
-        place_of = {symbol: place for place, symbol in enumerate(self.symbols)}
-        return [place_of[symbol] for symbol in symbols]
+    @cached_property
+    def _place_of(self) -> dict[Symbol, int]:
+        return {symbol: place for place, symbol in enumerate(self.symbols)}
+
+    def _book(self, amounts: Mapping[Symbol, float]) -> Floats:
+        held, book = {x: y for x, y in amounts.items() if y}, np.zeros(len(self.symbols))
+        book[self.places(held)] = list(held.values())
+        return book
 
 
 ARRAY_NAMES = [field.name for field in fields(FactorModel) if field.type is Floats]
@@ -177,3 +250,4 @@ class Refit:
     rows: Floats
     observed: Flags  # the cells of `rows` that hold a trade
     errors: Floats  # their held-out de-diagonalised squared error, for k = 0 to previous.ceiling
+    half_life: float  # in rows

@@ -94,6 +94,8 @@ NEW_COMPONENT = 3.0
 # A component keeps its id while its loadings have this cosine with those of the refit before. Two
 # that mix evenly keep 0.71, and four 0.5.
 SAME_FACTOR = 0.5
+# The first component is turned over, as a new factor, if this share of its weight points down.
+UPSIDE_DOWN = 0.75
 # A factor's label names this many of its strongest symbols on each side.
 LABEL_SYMBOLS = 3
 
@@ -101,6 +103,11 @@ LABEL_SYMBOLS = 3
 REGIME_HALF_LIFE = 12.0
 # It gets this weight against the long run, to which volatility returns.
 REGIME_WEIGHT = 0.8
+# It is measured against the usual level at that time of day. A row shows the market's variance only
+# roughly, so that level is smoothed over this many slots each way. The rest's level is not.
+SEASON_WIDTHS = (15, 1)
+# A row counts for at most this many times its level, or one crash would mark a minute for weeks.
+SEASON_CAP = 12.0
 
 # The choice of k
 
@@ -129,6 +136,7 @@ STEADY_SHARE = 0.25
 LOUDNESS_HALF_LIVES, LOUDNESS_WEIGHTS = (2.0, 10.0, 60.0), (0.25, 0.25, 0.25)
 # The day is cut into slots of this length, each with a level of volatility.
 SLOT = MINUTE
+SLOTS = DAY // SLOT
 # Gaps have a level for each doubling: 1, 2–3, 4–7, … bars.
 GAP_CLASSES = 12
 # They remember this many full rows, as they change less than anything else here.

@@ -2,22 +2,23 @@
 
 import logging
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ipca_stream.core.arrays import Floats, Ints
 from ipca_stream.core.compiled import kernel
-from ipca_stream.core.errors import InputError
-from ipca_stream.model.factors import FactorModel, Refit
+from ipca_stream.core.errors import InputError, SettingsError
+from ipca_stream.model.factors import FactorModel, Refit, Symbol
+from ipca_stream.model.frames import Labelled, as_floats, labelled
 from ipca_stream.model.records import plain_timing
-from ipca_stream.model.results import FilterResult, Results, new_results
+from ipca_stream.model.results import FilterResult, LabelledResult, Results, new_results
 from ipca_stream.model.stream import FactorStream
 from ipca_stream.settings import Settings, settings_for
 from ipca_stream.settings.carried import FILTER_SETTINGS, differences, with_saved
 from ipca_stream.settings.market import SYMBOL_LIMIT
-from ipca_stream.state.loading import read_state, state_bytes
+from ipca_stream.state.loading import ensure, read_state, state_bytes
 from ipca_stream.state.schema import SavedFilter
 from ipca_stream.ticks.verdict import LARGEST_RETURN
 
@@ -34,19 +35,31 @@ class ResidualFilter:
 
     def __init__(self, settings: Settings | None = None, **overrides: object) -> None:
         self.settings = settings_for("ResidualFilter", FILTER_SETTINGS, settings, overrides)
+        for name in self.settings.durations():
+            raise SettingsError(f"a matrix of returns has no clock, so give {name} in rows")
         self.on_refit: Callable[[Refit], None] | None = None
         self._stream = FactorStream(self.settings)
         self._stream.names = range(SYMBOL_LIMIT)
+        self._symbols: list[Symbol] | None = None  # of the columns, once a frame has named them
+        self._last_frame: tuple[list[Any], Ints | None] = [], None
 
     @property
     def model(self) -> FactorModel | None:
-        """The model that will filter the next row. Its symbols are column numbers."""
+        """The model that will filter the next row. With arrays, its symbols are column numbers."""
         return self._stream.model
 
-    def update(self, returns: ArrayLike) -> FilterResult:
-        """Filters and learns one row or many. NaN means no trade; new symbols add columns."""
-        given, rows = self._checked(returns)
+    def update(self, returns: Any) -> FilterResult:
+        """Filters and learns one row or many. NaN means no trade.
+
+        An array goes by place, and new symbols add columns. A frame, a pandas Series or a mapping
+        goes by name, and may bring new symbols or lack old ones.
+        """
+        named = labelled(returns)
+        rows, dimensions, symbols, places = self._read(returns, named)
         stream = self._stream
+        if named:
+            self._name(symbols)
+            self._last_frame = named.symbols, places
         if rows.shape[1] > stream.columns:
             stream.rearrange(np.arange(stream.columns), rows.shape[1])
         results, used, first = new_results(*rows.shape), np.empty((2, len(rows)), np.int64), 0
@@ -55,11 +68,12 @@ class ResidualFilter:
             used[0, first:end], used[1, first:end], first = stream.k, stream.number, end
             if due:
                 stream.refit(self.on_refit)
-        return _result(results, used, given.ndim)
+        return _result(results, used, dimensions, named, places)
 
-    def transform(self, returns: ArrayLike) -> FilterResult:
+    def transform(self, returns: Any) -> FilterResult:
         """Filters each row as if it came next, and changes nothing."""
-        given, rows = self._checked(returns)
+        named = labelled(returns)
+        rows, dimensions, _, places = self._read(returns, named)
         stream = self._stream
         if rows.shape[1] > stream.columns:
             stream = FactorStream(self.settings)
@@ -67,11 +81,11 @@ class ResidualFilter:
             stream.rearrange(np.arange(stream.columns), rows.shape[1])
         used = np.empty((2, len(rows)), np.int64)
         used[0], used[1] = stream.k, stream.number
-        return _result(stream.preview(rows), used, given.ndim)
+        return _result(stream.preview(rows), used, dimensions, named, places)
 
     def to_bytes(self) -> bytes:
         settings = self.settings.values_of(FILTER_SETTINGS)
-        return state_bytes(SavedFilter(settings, self._stream.save()))
+        return state_bytes(SavedFilter(settings, self._stream.save(), self._symbols))
 
     @classmethod
     def from_bytes(cls, data: bytes, settings: Settings | None = None, **overrides: object) -> Self:
@@ -82,33 +96,70 @@ class ResidualFilter:
         for note in differences(asked, loaded.settings, saved.settings):
             logging.getLogger("ipca_stream").info(note)
         loaded._stream.load(saved.stream)
+        if saved.symbols is not None:
+            named, columns = len(set(saved.symbols)), loaded._stream.columns
+            ensure(named == len(saved.symbols) == columns, "symbols and columns do not match")
+        loaded._name(saved.symbols)
         loaded._stream.obey_settings()
         return loaded
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_bytes, (self.to_bytes(),)
 
-    def _checked(self, returns: ArrayLike) -> tuple[Floats, Floats]:
-        try:
-            given = np.asarray(returns, dtype=np.float64, order="C")
-        except (TypeError, ValueError) as error:
-            raise InputError(f"returns must be numbers, with NaN for no trade: {error}") from None
+    def _name(self, symbols: list[Symbol] | None) -> None:
+        if symbols is not None and symbols is not self._symbols:
+            self._symbols = symbols
+            self._stream.rename(symbols)
+
+    def _read(
+        self, returns: Any, named: Labelled | None
+    ) -> tuple[Floats, int, list[Symbol] | None, Ints | None]:
+        """Log returns in the filter's columns; the given dimensions; and as `_seated`."""
+        given = named.values if named else as_floats(returns)
         if given.ndim not in (1, 2):
             raise InputError(f"returns have shape {given.shape}; give one row, or rows × symbols")
         rows = given if given.ndim == 2 else given[None]
-        if not self._stream.columns <= rows.shape[1] <= SYMBOL_LIMIT:
-            raise InputError(
-                f"returns have {rows.shape[1]} columns, but must have from {self._stream.columns} "
-                f"to {SYMBOL_LIMIT}: a symbol keeps its column, with NaN for no trade"
-            )
         if not rows.flags.writeable:  # numba would compile everything again for such an array
             rows = rows.copy()
         logs = as_log_returns(rows, self.settings)
         if _count_impossible(logs):
             row, column = np.argwhere(np.abs(logs) > LARGEST_RETURN)[0]
+            name = repr(named.symbols[column]) if named else column
             kind = f"a {self.settings.returns} return"
-            raise InputError(f"row {row}, column {column}: {rows[row, column]} is not {kind}")
-        return given, logs
+            raise InputError(f"row {row}, column {name}: {rows[row, column]} is not {kind}")
+        symbols, places = self._seated(named.symbols) if named else (self._symbols, None)
+        if places is not None:
+            logs, unseated = np.full((len(rows), len(symbols or ())), np.nan), logs
+            logs[:, places] = unseated
+        in_order = symbols is None or (
+            logs.shape[1] == len(symbols) and self._last_frame[1] is None
+        )
+        if not (named or in_order):
+            raise InputError("this filter knows its symbols by name, so give it a frame")
+        if not self._stream.columns <= logs.shape[1] <= SYMBOL_LIMIT:
+            raise InputError(
+                f"returns have {logs.shape[1]} columns, but must have from {self._stream.columns} "
+                f"to {SYMBOL_LIMIT}: a symbol keeps its column, with NaN for no trade"
+            )
+        return logs, given.ndim, symbols, places
+
+    def _seated(self, labels: list[Any]) -> tuple[list[Symbol], Ints | None]:
+        """The symbols with any new ones, and each label's column, or None if they are the same."""
+        known = self._symbols
+        if known is not None and labels == self._last_frame[0] != []:
+            return known, self._last_frame[1]
+        if odd := [x for x in labels if not isinstance(x, str | Integral)]:
+            raise InputError(f"a symbol must be text or a whole number, not {odd[0]!r}")
+        labels = [str(x) if isinstance(x, str) else int(x) for x in labels]
+        if known is None:
+            # After arrays, whole numbers are column numbers, and other labels go by their places.
+            known = list(range(self._stream.columns))
+            if not set(labels).issuperset(known):
+                return labels, None
+        symbols = list(dict.fromkeys([*known, *labels]))
+        place_of = {symbol: place for place, symbol in enumerate(symbols)}
+        places = np.array([place_of[label] for label in labels], np.int64)
+        return known if symbols == known else symbols, None if symbols == labels else places
 
 
 def as_log_returns(returns: Floats, settings: Settings) -> Floats:
@@ -128,6 +179,11 @@ def _count_impossible(rows: Floats) -> int:
     return count
 
 
-def _result(results: Results, used: Ints, dimensions: int) -> FilterResult:
+def _result(
+    results: Results, used: Ints, dimensions: int, named: Labelled | None, places: Ints | None
+) -> FilterResult:
     arrays: Any = (*results.parts, results.status, used[0], used[1])
-    return FilterResult(*(arrays if dimensions == 2 else [array[0] for array in arrays]))
+    result = FilterResult(*(arrays if dimensions == 2 else [array[0] for array in arrays]))
+    if named is None:
+        return result
+    return LabelledResult(result, lambda x: named.like(x if places is None else x[..., places]))

@@ -112,7 +112,8 @@ def select_in_matrix(returns: Floats, settings: Settings) -> Selection:
 
 def _shortened(settings: Settings, training: int) -> Settings:
     most = {"warm_up": training, "refit_every": training // 4, "min_observations": training // 2}
-    return settings.updated({name: min(getattr(settings, name), x) for name, x in most.items()})
+    now = settings.values_of(most) | settings.durations_as_rows()
+    return settings.updated({name: min(now[name], x) for name, x in most.items()})
 
 
 class _Refits:

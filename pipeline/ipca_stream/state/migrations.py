@@ -93,11 +93,19 @@ def _from_3(state: Plain) -> None:
 
 
 def _from_4(state: Plain) -> None:
-    """Adds the factors' ids."""
+    """Adds the factors' ids, the shape of the day for risk, and the names of a filter's columns."""
     stream, learner = state["stream"], state["stream"]["learner"]
     ids = np.arange(1, len(learner["factor"]) + 1)
     learner["last_id"] = learner["k"] if stream["number"] else 0
     learner["ids"] = np.where(ids <= learner["last_id"], ids, 0)
+    stream["season"] = {
+        "level": np.ones((2, 1440)),
+        "evidence": np.zeros((2, 1440)),
+        "slots": np.full(len(stream["block"]["span"]), -1),
+        "clock": np.zeros(5, np.int64),
+    }
+    if state["kind"] == "filter":
+        state["symbols"] = None
 
 
 MIGRATIONS: Migrations = (_from_1, _from_2, _from_3, _from_4)

@@ -45,6 +45,13 @@ class SavedBlock(SavedRecord):
     awake: Floats
 
 
+class SavedSeason(SavedRecord):
+    level: Floats  # (2, 1440)
+    evidence: Floats  # (2, 1440)
+    slots: Ints  # (refit_every,)
+    clock: Ints  # (5,)
+
+
 class SavedStatistics(SavedRecord):
     rows: Floats
     squares: Floats
@@ -104,6 +111,7 @@ class SavedStream(SavedRecord):
     spreads: SavedSpreads
     levels: SavedLevels
     block: SavedBlock
+    season: SavedSeason
     number: int
     regime: Floats  # (2,)
     learner: SavedLearner
@@ -171,6 +179,7 @@ class SavedColumns(SavedRecord):
 class SavedFilter(SavedRecord, tag_field="kind", tag="filter"):
     settings: dict[str, Any]
     stream: SavedStream
+    symbols: list[str | int] | None  # of the columns, if they were given names
 
 
 class SavedEngine(SavedRecord, tag_field="kind", tag="engine"):

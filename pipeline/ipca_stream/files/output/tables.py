@@ -65,6 +65,7 @@ def model_table(output: Output) -> pa.Table:
     columns["labels"] = pa.array([model.labels for model in models], names)
     columns["names"] = pa.array([model.symbols for model in models], names)
     columns["bars_per_row"] = pa.array([model.bars_per_row for model in models], pa.int32())
+    columns["noise"] = pa.array([model.noise for model in models], pa.float64())
     for name in ARRAY_NAMES:
         if name not in columns:
             columns[name] = _lists([getattr(model, name) for model in models])

@@ -59,14 +59,14 @@ class EarlierSubspaces:
     """A few earlier subspaces, the oldest of which is about a half-life old."""
 
     def __init__(self, half_life: float) -> None:
-        self._spacing = _SPACING * half_life
+        self.half_life = half_life
         self._kept: list[Subspace] = []
         self._rows = 0  # since the newest was kept
 
     def advance(self, subspace: Subspace, rows: int) -> Subspace:
         """Takes note of a refit, and gives the oldest subspace."""
         self._rows += rows
-        if not self._kept or self._rows >= self._spacing:
+        if not self._kept or self._rows >= _SPACING * self.half_life:
             vectors = np.array(subspace.vectors, order="C")
             newest = Subspace(list(subspace.symbols), subspace.scale.copy(), vectors)
             self._kept = [*self._kept, newest][-_KEPT:]

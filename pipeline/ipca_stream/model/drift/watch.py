@@ -40,7 +40,7 @@ class DriftWatch:
     def __init__(self, settings: ModelSettings) -> None:
         # The first sees new factors, and the second sees old ones fade.
         self._watched = {"comovements": Alarm(), "shares": Alarm()}
-        self._past = EarlierSubspaces(settings.half_life)
+        self._past = EarlierSubspaces(settings.half_life_rows())
         self._k_changes = self._alarms = 0
 
     def observe(self, refit: Refit) -> Drift:
@@ -50,6 +50,7 @@ class DriftWatch:
         self._alarms += alarm
         self._k_changes += previous is not None and previous.k != model.k
         subspace, variances = Subspace.of(model), model.eigenvalues[: model.k]
+        self._past.half_life = refit.half_life
         oldest = self._past.advance(subspace, len(refit.rows))
         return Drift(
             k_changes=self._k_changes,

@@ -21,6 +21,7 @@ from ipca_stream.model.filter.zscores import (
     widening,
 )
 from ipca_stream.model.learn.block import add_bar, finish_row
+from ipca_stream.model.learn.regime import Season
 from ipca_stream.model.parameters import LEVEL_MEMORY, THIN_EVIDENCE
 from ipca_stream.model.records import (
     BAR,
@@ -46,6 +47,7 @@ class Running(NamedTuple):
     spreads: Spreads
     levels: Levels
     block: Block
+    season: Season
 
 
 @steady_kernel
@@ -61,8 +63,8 @@ def filter_bars(
     results: Results,
 ) -> tuple[int, bool]:
     """Filters bars from `first` on. Returns the next bar, and whether a refit is due."""
-    clock, carry, spreads, levels, block = running
-    parts = results.parts
+    clock, carry, spreads, levels, block, season = running
+    parts, by_bar = results.parts, results.by_bar
     for t in range(first, len(returns)):
         at = min(t, len(timing.steps) - 1)
         bar, opening, slot = returns[t], timing.opening[at], timing.slot[at]
@@ -85,8 +87,11 @@ def filter_bars(
                 learn_level(table, place, total, count, LEVEL_MEMORY)
                 continue
             split(bar, t, basis, carry, cells, parts)
-            for j in range(len(basis.vectors) if len(results.factors) and basis.ready else 0):
-                results.factors[t, j] = cells.factors[j]
+            if len(by_bar.row):
+                by_bar.row[t] = row
+                by_bar.steps[t] = int(steps) if trades and timing.in_session[at] else 0
+                for j in range(len(basis.vectors) if basis.ready else 0):
+                    by_bar.factors[t, j] = cells.factors[j]
             score(parts.residual[t], wider, spreads, cells, parts.zscore[t])
             label(opening, basis, cells, results.status[t])
             if trades and timing.in_session[at]:
@@ -104,6 +109,7 @@ def filter_bars(
 
         if clock[BARS_IN_ROW] >= rules.bars_per_row:
             finish_row(row, float(clock[BARS_IN_ROW]), rules, block)
+            season.slots[row % len(season.slots)] = slot
             clock[ROW], clock[BARS_IN_ROW] = row + 1, 0
             if clock[ROW] % len(block.returns) == 0:
                 return t + 1, True

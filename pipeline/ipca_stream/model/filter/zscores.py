@@ -16,7 +16,6 @@ import numpy as np
 
 from ipca_stream.core.arrays import Flags, Floats
 from ipca_stream.core.compiled import routine, steady_kernel, summing_routine
-from ipca_stream.core.durations import DAY
 from ipca_stream.model.learn.scales import Scales
 from ipca_stream.model.medians import bar_spread
 from ipca_stream.model.parameters import (
@@ -27,14 +26,13 @@ from ipca_stream.model.parameters import (
     LEVEL_PRIOR,
     LOUDNESS_HALF_LIVES,
     LOUDNESS_WEIGHTS,
-    SLOT,
+    SLOTS,
     STEADY_SHARE,
     VARIANCE_MEMORY,
     VARIANCE_PRIOR,
 )
 from ipca_stream.model.records import Basis, Cells, Rules
 
-SLOTS = DAY // SLOT
 LEAST_SHARE = 1e-6  # of the variance of the return
 LEVEL, EVIDENCE = range(2)
 

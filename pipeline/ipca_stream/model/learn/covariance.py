@@ -9,8 +9,8 @@ import numpy as np
 
 from ipca_stream.core.arrays import Floats, Ints
 from ipca_stream.core.compiled import kernel
-from ipca_stream.model.learn.identity import inherit
-from ipca_stream.model.parameters import NEW_COMPONENT
+from ipca_stream.model.learn.identity import NO_ID, inherit
+from ipca_stream.model.parameters import NEW_COMPONENT, UPSIDE_DOWN
 from ipca_stream.model.regression import combine, new_regression, orthonormalise
 
 NEGLIGIBLE = 1e-13  # of the largest eigenvalue
@@ -52,7 +52,15 @@ def update_factor(
         mixes *= np.copysign(1.0, mixes @ stack.sum(axis=1))[:, None]
     new_ids = np.empty(rank, np.int64)
     inherit(mixes, values, gram, ids, new_ids)
-    return mixes @ stack, values, new_ids
+    factor = mixes @ stack
+    # As when an inverse fund was among the first few symbols.
+    if rank and factor[0].sum() < 0 and _downward_share(factor[0]) > UPSIDE_DOWN:
+        factor[0], new_ids[0] = -factor[0], NO_ID
+    return factor, values, new_ids
+
+
+def _downward_share(component: Floats) -> float:
+    return float(-component[component < 0].sum() / np.abs(component).sum())
 
 
 def _gram_without(stack: Floats, columns: Ints) -> Floats:

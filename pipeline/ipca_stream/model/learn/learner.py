@@ -60,14 +60,20 @@ class Learner:
         self.noise = 0.0
         self.total_weight = 0.0
         self.k = 0
-        self._decay = 0.5 ** (settings.refit_every / settings.half_life)
-        self._recency = 0.5 ** (np.arange(settings.refit_every)[::-1] / settings.half_life)
+        self.half_life = 0.0
+        self.fade_over(settings.half_life_rows())
+
+    def fade_over(self, half_life: float) -> None:
+        if half_life != self.half_life:
+            self.half_life, rows = half_life, self.settings.block_rows
+            self._decay = 0.5 ** (rows / half_life)
+            self._recency = 0.5 ** (np.arange(rows)[::-1] / half_life)
 
     def refit(
         self, block: Block, basis: Basis, silent: Flags, named: Flags, fit: Regression
     ) -> Lesson:
         """`silent` symbols start again, and `named` ones are followers by the user's wish."""
-        settings, rows = self.settings, self.settings.refit_every
+        settings, rows = self.settings, len(block.returns)
         weights, spare = np.empty(rows), np.empty(len(silent) + REMEMBERED_MOVES + rows)
         decay, loud_row = self._decay, float(settings.loud_row)
         digest(loud_row, decay, self._recency, basis, block, self.statistics, weights, spare)

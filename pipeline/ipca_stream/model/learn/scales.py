@@ -38,6 +38,16 @@ def new_scales(symbols: int) -> Scales:
     return Scales(*np.zeros((2, symbols), np.bool_), *np.ones((6, symbols)))
 
 
+def loudness_of(scales: Scales) -> float:
+    """The variance over what the covariance holds of it.
+
+    Loud rows were damped to find the directions, but they are part of the risk.
+    """
+    damped = scales.variance @ scales.shaping
+    whole = (scales.volatility / scales.scale) ** 2 @ scales.shaping
+    return float(whole / damped) if damped else 1.0
+
+
 class Rescaling(NamedTuple):
     """By symbol, for one refit. The first two are 0 for a symbol that starts again."""
 

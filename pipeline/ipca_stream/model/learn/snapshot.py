@@ -7,8 +7,8 @@ import numpy as np
 from ipca_stream.core.arrays import Floats
 from ipca_stream.model.factors import FactorModel, Symbol
 from ipca_stream.model.learn.learner import Learner
+from ipca_stream.model.learn.scales import loudness_of
 from ipca_stream.model.learn.twins.links import NO_PARTNER
-from ipca_stream.model.parameters import REGIME_WEIGHT
 from ipca_stream.model.regression import LEAST_FREEDOM
 
 
@@ -18,9 +18,7 @@ def fitted_model(
     scales, links, k = learner.scales, learner.twins.links, learner.k
     places = np.flatnonzero(scales.member)
     followers = np.flatnonzero(scales.member & ~scales.shaping)
-    # Loud rows were damped to find the directions, but they are part of the risk.
-    damped = scales.variance @ scales.shaping
-    loudness = (scales.volatility / scales.scale) ** 2 @ scales.shaping / damped if damped else 1.0
+    loudness = loudness_of(scales)
     own = scales.residual_variance * scales.scale**2 * loudness
     leaders = np.where(links.follows & scales.member[links.partner], links.partner, NO_PARTNER)
     leaders = leaders[followers]
@@ -47,6 +45,7 @@ def fitted_model(
         follower_vectors=np.ascontiguousarray(learner.vectors[:k, followers].T),
         leader_slopes=slopes * measured,
         own_variances=own[places],
-        regime=1 + REGIME_WEIGHT * (regime / loudness - 1),
+        regime=regime,
         factor_ids=learner.ids[:k].tolist(),
+        noise=learner.noise * loudness,
     )
