@@ -31,7 +31,7 @@ def measure() -> Iterator[Row]:
 def _timings(symbols: int) -> dict[str, tuple[float, float]]:
     """Seconds for each path, and for the engine's own work where that compares."""
     market, settings = SimulatedMarket(symbols, 10), Settings(port=0)
-    engine, report = Engine(settings, events=True), Report("benchmark")
+    engine, report = Engine(settings, events=True), Report("benchmark", settings, None)
     with Monitor(settings) as monitor:
         monitor.configured({"stocks": settings})
         monitor.gained("stocks")
@@ -55,7 +55,7 @@ def _timings(symbols: int) -> dict[str, tuple[float, float]]:
             "A scrape of `/metrics`": (_seconds(lambda: _get(address, "/metrics")), 0),
             # The pause outlasts the page's cache.
             "A poll by the live page": (_seconds(lambda: _get(address, "/live.json"), 0.6), 0),
-            "Writing the report": (_seconds(report.html), 0),
+            "Writing the report": (_seconds(lambda: report.html({}, [], [])), 0),
         }
 
 

@@ -26,7 +26,7 @@ def assert_state(page, label, detail="", old=False):
         page.locator("section", has=page.locator("#moves")),
         tile(page, "Factor structure"),
     ):
-        expect(part).to_have_css("filter", "grayscale(1)" if old else "none")
+        expect(part).to_have_css("filter", "grayscale(0.6)" if old else "none")
 
 
 def test_the_page_follows_a_universe_from_its_restore_to_an_alarm_and_a_failure(
@@ -156,4 +156,5 @@ def test_the_page_fits_a_phone(monitor, phone):
     monitor.surveyed({})
     phone.goto(monitor.url)
     expect(phone.locator("#moves button").first).to_be_visible()
+    expect(phone.locator("#universes")).to_contain_text("This worker could not run it: topic")
     assert_fit_for_a_dark_phone(phone, phone.locator("#path"))

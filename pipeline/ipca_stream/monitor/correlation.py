@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import leaves_list, linkage
 
 from ipca_stream.core.arrays import Floats, Ints
 from ipca_stream.model.factors import FactorModel
@@ -57,8 +58,6 @@ def _correlation(columns: Floats) -> Floats:
 
 def _in_sectors(model: FactorModel, symbols: list[str]) -> Ints:
     """An order in which symbols that lean the same way, once the market is out, are neighbours."""
-    from scipy.cluster.hierarchy import leaves_list, linkage
-
     known, unknown = model.loadings, np.zeros(model.k)
     loadings = np.array([known.get(symbol, unknown) for symbol in symbols])
     if model.k < 2:

@@ -41,14 +41,14 @@ class LiveView:
         shown = standings.get(name)
         condition = trouble or (shown and shown.condition)
         data: Json = {
-            "worker": worker.name,
             "universe": name,
             "condition": condition and _condition(condition),
             "universes": [
-                {"name": each, "owner": x.owner, "here": each in owned} | _condition(x.condition)
+                {"name": each, "owner": x.owner, "here": each in owned}
+                | {"refusal": worker.refusals.get(each)}
+                | _condition(x.condition)
                 for each, x in standings.items()
             ],
-            "refusals": worker.refusals,
         }
         if name not in owned:
             return data

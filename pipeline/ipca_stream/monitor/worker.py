@@ -110,8 +110,7 @@ class Worker:
             why = trouble.detail if trouble else "Kafka has not said who owns it"
             return Standing(None, Condition(State.UNKNOWN, f"this worker cannot tell: {why}"))
         if name not in holders:
-            why = self.refusals.get(name, "a worker should take it over within seconds")
-            return Standing(None, Condition(State.UNOWNED, why))
+            return Standing(None, Condition(State.UNOWNED, "a worker should take it in seconds"))
         try:
             said = msgspec.json.decode(holders[name].bulletin or "", type=_Bulletin)
         except msgspec.DecodeError:

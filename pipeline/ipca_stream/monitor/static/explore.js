@@ -40,7 +40,8 @@ function plotChanges(id, times, traces, layout) {
 function showFactors({ model, factors, factor_paths, path_times }) {
   const pathOf = ({ id }) => fromZero(zoomed(path_times)(factor_paths[id] ?? [0]));
   const nameOf = (each) => (each === factors[0] ? `${each.label} (the market)` : each.label);
-  const factor = factors.find(({ id }) => `${id}` === chosen.get("factor")) ?? factors[0];
+  const wanted = chosen.get("factor") ?? factors[0]?.id;
+  const factor = factors.find(({ id }) => id === Number(wanted));
   fill(
     "factors",
     ...factors.map((each, place) =>
@@ -59,7 +60,8 @@ function showFactors({ model, factors, factor_paths, path_times }) {
   const side = (name, symbols = []) =>
     symbols.length ? element("p", {}, name, ...symbols.map(link)) : "";
   fill("sides", side("Rise with it:", factor?.up), side("Fall:", factor?.down));
-  if (!factor) return plotNothing("factor", model ? "No factor is removed" : "No model yet");
+  const absent = wanted ? `Factor ${wanted} is not being removed` : "No factor is removed";
+  if (!factor) return plotNothing("factor", model ? absent : "No model yet");
   const times = zoomedTimes(path_times);
   const colorName = factor === factors[0] ? "amber" : "teal";
   plotChanges("factor", times, [line("Factor", times.bar, pathOf(factor), colorName, AS_CHANGE)]);

@@ -3,6 +3,7 @@
 "use strict";
 
 const POLL_MS = 1000;
+const HIDDEN_POLL_MS = 15000; // a hidden tab still shows the state in its title
 const LONGEST_PRESS_MS = 5000;
 const ALARM_STANDS_FOR = 10; // refits
 const OFFLINE = {
@@ -23,8 +24,7 @@ async function poll() {
     .then((response) => response.json())
     .catch(() => null);
   if (mine !== polls) return;
-  // A hidden tab asks for nothing until it is shown again.
-  if (!document.hidden) timer = setTimeout(poll, POLL_MS);
+  timer = setTimeout(poll, document.hidden ? HIDDEN_POLL_MS : POLL_MS);
   if (!data) return showOffline();
   // To redraw under a pressed button would break off its click or drag.
   if (performance.now() - pressedAt < LONGEST_PRESS_MS) return;
@@ -54,7 +54,7 @@ function showOffline() {
 
 /** In the header, the notice and the tile alike. `age` is the seconds since the last bar. */
 function showCondition({ label, tone, fresh, detail }, age) {
-  const { universe, universes = [], refusals = {}, health } = answer ?? {};
+  const { universe, universes = [], health } = answer ?? {};
   const { here, owner } = universes.find(({ name }) => name === universe) ?? {};
   Object.assign(byId("state"), { className: tone, hidden: false });
   fill("state", label);
@@ -63,10 +63,9 @@ function showCondition({ label, tone, fresh, detail }, age) {
   document.title = [label, universe, "ipca-stream"].filter(Boolean).join(" · ");
   document.body.classList.toggle("stale", !fresh);
   showNotice(
-    tone,
+    detail && tone === "good" ? "warn" : tone,
     detail && `${label}: ${detail}`,
     owner && !here && `${universe} belongs to the worker ${owner}, whose page has its charts.`,
-    ...Object.entries(refusals).map(([name, why]) => `This worker could not run ${name}: ${why}`),
   );
   if (!health) return;
   const tile = ["Pipeline", label, pipelineNote(health, fresh, age), `condition ${tone}`];
@@ -87,12 +86,14 @@ function showUniverses(universes) {
   const open = (universe) => choose({ universe, symbol: null, event: null, factor: null });
   fill(
     "universes",
-    ...universes.map(({ name, owner, here, label, tone, detail }) =>
+    ...universes.map(({ name, owner, here, refusal, label, tone, detail }) =>
       row(
         button(name, name, name === answer.universe, () => open(name)),
         element("b", { className: tone }, label),
         here ? `${owner} (this worker)` : (owner ?? NOTHING),
-        detail,
+        [detail, refusal && refusal !== detail && `This worker could not run it: ${refusal}`]
+          .filter(Boolean)
+          .map((sentence) => element("div", {}, sentence)),
       ),
     ),
   );
