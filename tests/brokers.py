@@ -1,5 +1,7 @@
-"""Real Kafka clusters for tests, through scripts/kafka."""
+"""Real Kafka clusters and schema registries for tests, through scripts/kafka and its like."""
 
+import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -28,10 +30,16 @@ class Cluster:
     name: str
     address: str = ""
     login: dict = field(default_factory=dict)
+    environment: dict = field(default_factory=dict)
 
     def script(self, *arguments):
         command = [sys.executable, SCRIPT, *arguments, "--name", self.name]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.check_output(command, text=True, env=os.environ | self.environment)
+
+    def files(self, partition):
+        """The segments that its first broker holds of a partition, such as `ticks-0`."""
+        home = runpy.run_path(str(SCRIPT))["CACHE"] / "clusters" / self.name
+        return (home / "data-0" / partition).glob("*.log")
 
     def client(self, **properties):
         return {"bootstrap.servers": self.address, "log_level": 0} | self.login | properties
@@ -100,12 +108,37 @@ def until(condition, seconds=90):
 
 
 @contextmanager
-def cluster(nodes=1, properties=QUICK):
+def cluster(nodes=1, properties=QUICK, **environment):
     """A cluster of its own, which ends with the block."""
-    started = Cluster(unique("test"))
+    started = Cluster(unique("test"), environment=environment)
     try:
         flags = [f"--set={each}" for each in properties]
         started.address = started.script("start", f"--nodes={nodes}", *flags).splitlines()[-1]
+        yield started
+    finally:
+        started.script("stop")
+
+
+@dataclass
+class SchemaRegistry:
+    name: str
+    url: str = ""
+
+    def script(self, action):
+        command = [sys.executable, SCRIPT.with_name("registry"), action, "--name", self.name]
+        return subprocess.check_output(command, text=True)
+
+    def client(self):
+        from confluent_kafka.schema_registry import SchemaRegistryClient
+
+        return SchemaRegistryClient({"url": self.url})
+
+
+@contextmanager
+def schema_registry():
+    started = SchemaRegistry(unique("test"))
+    try:
+        started.url = started.script("start").splitlines()[-1]
         yield started
     finally:
         started.script("stop")

@@ -15,7 +15,7 @@ from ipca_stream import (
 from ipca_stream.cli.options import with_settings
 from ipca_stream.core.durations import duration_text, nanoseconds
 from ipca_stream.market.simulator import SimulatedMarket
-from ipca_stream.settings.environment import properties_under
+from ipca_stream.settings.environment import client_properties
 from ipca_stream.settings.model import ModelSettings
 from ipca_stream.settings.monitor import MonitorSettings
 
@@ -51,7 +51,7 @@ def test_the_variables_of_a_kubernetes_service_are_not_settings(monkeypatch):
 
     CliRunner().invoke(app, [])
     assert seen == [Settings()]
-    assert properties_under("IPCA_STREAM_KAFKA_") == {"sasl.kerberos.service.name": "kafka"}
+    assert client_properties({}, "IPCA_STREAM_KAFKA_") == {"sasl.kerberos.service.name": "kafka"}
 
 
 @pytest.mark.parametrize(

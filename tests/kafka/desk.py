@@ -152,6 +152,7 @@ class Watch(Observer):
     restores: list = field(default_factory=list)
     commits: list = field(default_factory=list)
     progress: list = field(default_factory=list)
+    blocks: list = field(default_factory=list)
     failures: dict = field(default_factory=dict)
     crashing: bool = False
 
@@ -165,6 +166,9 @@ class Watch(Observer):
         self.progress.append(progress)
         if self.crashing:
             raise Crash
+
+    def blocked(self, universe, reason):
+        self.blocks.append(reason)
 
     def failed(self, universe, reason):
         self.failures[universe] = reason
@@ -217,10 +221,10 @@ class Feed:
 class Desk(ExitStack):
     """A pair of topics, and whatever is started for them, which ends when the desk closes."""
 
-    def __init__(self, cluster, partitions=3):
+    def __init__(self, cluster, partitions=3, stem="residuals"):
         super().__init__()
         self.cluster, self._watch = cluster, None
-        self.input, self.output = cluster.topic(partitions), unique("residuals")
+        self.input, self.output = cluster.topic(partitions), unique(stem)
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.pool = self.enter_context(ThreadPoolExecutor(16))
 
@@ -260,8 +264,9 @@ class Desk(ExitStack):
         self.callback(feed._finish.set)
         return feed
 
-    def publish(self, *batches, **options):
-        return publish(batches, self.settings(), self.input, **options)
+    def publish(self, *batches, registry=None, **options):
+        settings = self.settings(schema_registry=registry)
+        return publish(batches, settings, self.input, **options)
 
     def send(self, messages, partition=0, topic=None, **details):
         """Bytes and None go as they are, and anything else as JSON."""

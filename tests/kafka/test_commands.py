@@ -111,7 +111,7 @@ def test_a_login_with_the_documented_rights_works_and_its_password_stays_secret(
     with Desk(secured) as desk:
         desk.publish(ticks := market().ticks(140))
         grant(desk, ResourceType.TOPIC, desk.input, read)
-        grant(desk, ResourceType.TOPIC, desk.output, read, write)
+        grant(desk, ResourceType.TOPIC, desk.output, read)
         grant(desk, ResourceType.GROUP, f"ipca-stream.{desk.output}", read)
         with desk.worker(kafka=login | {"sasl.password": f"{PASSWORD}!"}) as watch:
             assert "refused the login" in watch.refusal()
@@ -121,7 +121,11 @@ def test_a_login_with_the_documented_rights_works_and_its_password_stays_secret(
             assert recipe in watch.refusal()
         grant(desk, ResourceType.TOPIC, desk.output, AclOperation.CREATE)
         with desk.worker(kafka=login) as watch:
-            assert f"transactional id ipca-stream.{desk.state}" in watch.refusal()
+            assert f"lacks the right Write on {desk.output}, " in watch.refusal()
+        grant(desk, ResourceType.TOPIC, desk.output, write)
+        with desk.worker(kafka=login) as watch:
+            assert f"ids that start with ipca-stream.{desk.output}" in watch.refusal()
+            assert not watch.failures  # as a standby would have, it found out before it owned any
         grant(desk, ResourceType.TRANSACTIONAL_ID, f"ipca-stream.{desk.output}", write)
 
         config = desk.folder / "desk.toml"

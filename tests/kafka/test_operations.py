@@ -26,6 +26,15 @@ def test_a_compacted_input_topic_is_refused(desk):
         assert "is compacted" in watch.refusal()
 
 
+def test_what_only_an_owner_would_meet_is_refused_at_the_start(desk):
+    with desk.worker(load_state=str(desk.folder / "none.state")) as watch:
+        assert ("none.state" in watch.refusal(), watch.failures) == (True, {})
+    desk.output = unique("residuals")
+    desk.cluster.topic(name=f"{desk.output}.dead-letters", **{"cleanup.policy": "compact"})
+    with desk.worker() as watch:
+        assert "refuses a message with no key" in watch.refusal()
+
+
 def test_a_state_topic_that_would_expire_is_not_used_beside_a_sound_universe(desk):
     desk.cluster.topic(name=f"{desk.output}.state.expiring")
     with desk.worker(universes={"sound": {}, "expiring": {}}) as watch:

@@ -24,7 +24,8 @@ def publish(
     ] = None,
     speed: Annotated[str, typer.Option(help="Times the ticks' own pace, or max.")] = "max",
     format: Annotated[
-        Literal["json", "arrow"], typer.Option(help="One tick a message, or batches.")
+        Literal["json", "arrow", "avro"],
+        typer.Option(help="arrow sends batches; the others, single ticks."),
     ] = "json",
     timezone: Annotated[
         str | None, typer.Option(envvar="IPCA_STREAM_TIMEZONE", help="Of stamps that name none.")

@@ -2,15 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from ipca_stream.core.errors import IpcaError, SettingsError
+from ipca_stream.kafka.tokens import token_source
 from ipca_stream.settings import Settings
-from ipca_stream.settings.environment import properties_under
+from ipca_stream.settings.environment import client_properties
 
 Client = TypeVar("Client")
 
@@ -32,6 +33,10 @@ _RESERVED = {
     *("group.id", "group.protocol", "partition.assignment.strategy"),
     *("bootstrap.servers", "metadata.broker.list"),
 }
+_NO_KERBEROS = (
+    "sasl.mechanism is GSSAPI (Kerberos), the default, which this build of confluent-kafka lacks;"
+    " name another, or build it against a librdkafka that has Kerberos"
+)
 
 
 class BrokerError(IpcaError):
@@ -48,21 +53,29 @@ def make(
     """A client with its `own` properties, under those of the file and the environment."""
     if not settings.brokers:
         raise SettingsError("no broker is named; give --brokers HOST:PORT")
-    given = dict(_flattened(settings.kafka)) | properties_under(_ENVIRONMENT)
+    given = client_properties(settings.kafka, _ENVIRONMENT)
     if reserved := sorted(_RESERVED & given.keys()):
         raise SettingsError(
             f"kafka: remove {', '.join(reserved)}, which ipca-stream sets itself"
             " (the address and the group are --brokers and --group)"
         )
     logs = {} if "debug" in given else _FATAL_ONLY
+    if settings.oauth_function:
+        given["oauth_cb"] = token_source(settings.oauth_function)
     try:
         return kind({**_DEFAULTS, **logs, **own, **given, "bootstrap.servers": settings.brokers})
     except (KafkaException, TypeError, ValueError) as error:
-        raise SettingsError(f"kafka: {explain(error)}") from None
+        cause = explain(error)
+        if "No provider for SASL mechanism GSSAPI" in cause:
+            cause = _NO_KERBEROS
+        raise SettingsError(f"kafka: {cause}") from None
 
 
 def connect(settings: Settings) -> AdminClient:
     """An admin client that has heard from the cluster."""
+    if settings.oauth_function:  # a client would wait 10 s, and not say what went wrong
+        config = client_properties(settings.kafka, _ENVIRONMENT).get("sasl.oauthbearer.config")
+        token_source(settings.oauth_function)(config)
     troubles: dict[int, str] = {}
     remember = {"error_cb": lambda error: troubles.update({error.code(): error.str()})}
     admin = make(AdminClient, settings, remember)
@@ -98,12 +111,3 @@ def send(producer: Producer, topic: str, value: bytes | None, **details: Any) ->
 def explain(error: BaseException) -> str:
     cause = error.args[0] if error.args else error
     return cause.str() if isinstance(cause, KafkaError) else str(error)
-
-
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads `sasl.password = …` as a table within a table."""
-    for name, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, ",".join(map(str, value)) if isinstance(value, list) else value

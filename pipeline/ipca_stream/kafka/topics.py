@@ -14,6 +14,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AclOperation,
     AdminClient,
     ConfigResource,
     NewTopic,
@@ -25,11 +26,15 @@ from ipca_stream.kafka.universes import Universe
 from ipca_stream.settings.live import start_time
 
 Place = tuple[str, int]  # a topic and a partition
+Wishes = Sequence[dict[str, str]]  # configurations for a new topic
 
 _FIRST, _END = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
-_LARGE = {"max.message.bytes": str(LARGEST_MESSAGE)}
-# Only closed segments are compacted, so small ones keep the topic small.
-_STATE = {"cleanup.policy": "compact", "segment.bytes": str(32 << 20)}
+# What to ask for, from the best to the least that will do. Confluent Cloud and MSK Serverless allow
+# messages of 8 MiB at most. Only closed segments are compacted, so small ones keep the state topic
+# small: Confluent Cloud's least is 50 MiB, and MSK Serverless lets nobody choose.
+_OUTPUT: Wishes = [*({"max.message.bytes": str(x)} for x in (LARGEST_MESSAGE, 8 << 20)), {}]
+_COMPACT = {"cleanup.policy": "compact"}
+_STATE: Wishes = [_COMPACT | {"segment.bytes": str(50 << 20)}, _COMPACT]
 
 log = logging.getLogger(__name__)
 
@@ -109,33 +114,50 @@ def _offsets(
 
 def create_own(admin: AdminClient, universe: Universe) -> None:
     outputs = (universe.output, universe.models, universe.dead_letters)
-    create(admin, dict.fromkeys(outputs, (1, _LARGE)) | {universe.state: (1, _STATE)})
+    create(admin, dict.fromkeys(outputs, _OUTPUT) | {universe.state: _STATE})
     try:
-        create(admin, {universe.late_ticks: (1, {})})
+        create(admin, {universe.late_ticks: [{}]})
     except BrokerError as error:
         log.warning("%s: late ticks will only be counted: %s", universe.name, error)
 
 
 def checked(admin: AdminClient, universe: Universe) -> Universe:
-    """Refuses topics that would lose ticks or state. Gives the universe with what they allow."""
+    """Refuses topics that would lose ticks or state, or fail later. Notes what they allow."""
     input_places(admin, universe)
-    configs = _configs(admin, (*universe.inputs, universe.state, universe.dead_letters))
-    for topic in universe.inputs:
+    late = universe.late_ticks
+    try:
+        has_late_topic = partition_count(admin, late) > 0 and not _denied(admin, [late], "Write")
+    except BrokerError:
+        has_late_topic = False
+    written = [topic for topic in universe.own_topics if topic != late or has_late_topic]
+    for right, names in (("Read", [*universe.inputs, universe.state]), ("Write", written)):
+        if denied := _denied(admin, names, right):
+            raise BrokerError(
+                f"this login lacks the right {right} on {', '.join(denied)}; grant it"
+            )
+    configs = _configs(admin, (*universe.inputs, *written))
+    harms = dict.fromkeys(universe.inputs, "drops ticks unseen")
+    for topic, harm in (harms | {universe.dead_letters: "refuses a message with no key"}).items():
         if "compact" in configs[topic].get("cleanup.policy", ""):
             raise BrokerError(
-                f"topic {topic} is compacted, which drops ticks unseen; set cleanup.policy=delete"
+                f"topic {topic} is compacted, which {harm}; set cleanup.policy=delete"
             )
     if configs[universe.state].get("cleanup.policy", "compact") != "compact":
         raise BrokerError(
             f"topic {universe.state} would delete the state in time; set cleanup.policy=compact"
         )
-    limit = configs[universe.dead_letters].get("max.message.bytes", universe.largest_dead_letter)
-    try:
-        has_late_topic = partition_count(admin, universe.late_ticks) > 0
-    except BrokerError:
-        has_late_topic = False
-    largest = min(int(limit), LARGEST_MESSAGE)
-    return replace(universe, largest_dead_letter=largest, has_late_topic=has_late_topic)
+    known = {x: limit for x in written if (limit := configs[x].get("max.message.bytes"))}
+    limits = {topic: min(int(limit), LARGEST_MESSAGE) for topic, limit in known.items()}
+    return replace(universe, limits=limits, has_late_topic=has_late_topic)
+
+
+def _denied(admin: AdminClient, topics: list[str], right: str) -> list[str]:
+    """By the brokers' own word. Some do not list a login's rights, and then none is denied."""
+    asked = admin.describe_topics(
+        TopicCollection(topics), include_authorized_operations=True, request_timeout=PATIENCE
+    )
+    rights = {topic: answer.result().authorized_operations for topic, answer in asked.items()}
+    return [x for x in topics if rights[x] and AclOperation[right.upper()] not in rights[x]]
 
 
 def _configs(admin: AdminClient, topics: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -157,19 +179,23 @@ def _warn_unchecked(topic: str) -> None:
     log.warning("topic %s is not checked for compaction or size; grant DescribeConfigs", topic)
 
 
-def create(admin: AdminClient, wanted: Mapping[str, tuple[int, dict[str, str]]]) -> None:
-    """Creates those that are missing, each from its partition count and its configuration."""
+def create(admin: AdminClient, wanted: Mapping[str, Wishes], partitions: int = 1) -> None:
+    """Creates those that are missing, each with the first of its wishes that is granted."""
     missing = [topic for topic in wanted if not partition_count(admin, topic)]
-    if not missing:
-        return
-    new = [NewTopic(topic, wanted[topic][0], config=wanted[topic][1]) for topic in missing]
     refusals = {}
-    for topic, answer in admin.create_topics(new, request_timeout=3 * PATIENCE).items():
-        error = answer.exception()
-        if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            refusals[topic] = explain(error)
+    for topic in missing:
+        for config in wanted[topic]:
+            new = [NewTopic(topic, partitions, config=config)]
+            error = admin.create_topics(new, request_timeout=3 * PATIENCE)[topic].exception()
+            if not error or error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
+                break
+            if error.args[0].code() == KafkaError._TIMED_OUT:  # which is no reason to ask for less
+                raise error
+            cause = explain(error)
+        else:
+            refusals[topic] = cause
     if refusals:
-        recipes = "; ".join(_recipe(topic, *wanted[topic]) for topic in refusals)
+        recipes = "; ".join(_recipe(topic, partitions, wanted[topic][-1]) for topic in refusals)
         cause = next(iter(refusals.values()))
         raise BrokerError(f"cannot create topics ({cause}); ask for these: {recipes}")
     for topic in missing:

@@ -4,7 +4,8 @@ Every name starts from the output topic, so pipelines that write apart share not
 """
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from ipca_stream.core.errors import SettingsError
 from ipca_stream.settings import Settings
@@ -12,7 +13,11 @@ from ipca_stream.settings.values import require
 from ipca_stream.ticks.fields import message_fields
 from ipca_stream.ticks.reading import where_of
 
-_OF_THE_WORKER = {"brokers", "kafka", "group", "host", "port", "log_format", "universes"}
+_OF_THE_WORKER = {
+    *("brokers", "kafka", "oauth_function", "group", "host", "port", "log_format", "universes")
+}
+_USUAL_LIMIT = 1_000_000  # bytes of a message, which any broker allows by default
+_FRAMING = 400  # bytes that a record and its batch take besides
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Universe:
     shared_inputs: frozenset[str] = frozenset()  # another universe reads these too
     siblings: frozenset[str] = frozenset()  # the state topics of all that are configured with it
     # What its topics turn out to allow.
-    largest_dead_letter: int = 1_000_000  # bytes; a broker's default
+    limits: Mapping[str, int] = field(default_factory=dict)  # max.message.bytes, where it is known
     has_late_topic: bool = True
 
     @property
@@ -44,6 +49,14 @@ class Universe:
     def state(self) -> str:
         """Its one partition is also the lease: the worker that is assigned it owns the universe."""
         return f"{self.output}.state.{self.name}"
+
+    @property
+    def own_topics(self) -> tuple[str, ...]:
+        return self.output, self.models, self.dead_letters, self.late_ticks, self.state
+
+    def room(self, topic: str) -> int:
+        """Bytes for the key, the value and the headers' values of one message."""
+        return self.limits.get(topic, _USUAL_LIMIT) - _FRAMING
 
 
 def universes_of(settings: Settings) -> list[Universe]:
@@ -85,13 +98,7 @@ def _universe(settings: Settings) -> Universe:
     check_topic_name("output_topic", universe.output)
     check_topic_name("universe", name)
     check_topic_name("the state topic's name", universe.state)
-    for own in (
-        universe.output,
-        universe.models,
-        universe.dead_letters,
-        universe.late_ticks,
-        universe.state,
-    ):
+    for own in universe.own_topics:
         require(own not in inputs, "input_topic", own, "a topic that this universe does not write")
     where = where_of(settings)
     message_fields(settings.columns, where.names if where else ())

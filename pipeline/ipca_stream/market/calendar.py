@@ -40,10 +40,6 @@ class TradingHours:
         self._ends_soon = False
         self._pages: dict[int, tuple[Ints, Ints]] = {}
 
-    @property
-    def uncovered(self) -> bool:
-        return bool(self._causes)
-
     def judge(self, ts: Ints) -> Codes:
         """USED inside regular hours, OUT_OF_HOURS outside, BAD_STAMP beyond the calendar."""
         covered = (ts >= self._first) & (ts < self._last + DAY)

@@ -6,6 +6,8 @@ A pod gets variables for every Service of its namespace. For one named `ipca-str
 
 import os
 import re
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 _INJECTED = re.compile(
     r"\w+_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)=.*"
@@ -17,10 +19,19 @@ def is_injected(name: str) -> bool:
     return bool(_INJECTED.fullmatch(f"{name}={os.environ.get(name, '')}"))
 
 
-def properties_under(prefix: str) -> dict[str, str]:
-    """After the prefix, `SASL_PASSWORD` stands for `sasl.password`."""
-    return {
+def client_properties(table: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """Those of a TOML table, under the environment's: PREFIX_SASL_PASSWORD is `sasl.password`."""
+    return dict(_flattened(table)) | {
         name.removeprefix(prefix).lower().replace("_", "."): value
         for name, value in os.environ.items()
         if name.startswith(prefix) and not is_injected(name)
     }
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `sasl.password = …` as a table within a table."""
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, ",".join(map(str, value)) if isinstance(value, list) else value

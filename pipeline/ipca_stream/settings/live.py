@@ -14,6 +14,13 @@ class BrokerSettings:
     kafka: dict[str, Any] = setting(
         {}, "librdkafka properties, such as those of SASL and TLS.", flag=False, secret=True
     )
+    oauth_function: str | None = setting(None, "MODULE:FUNCTION that gives Kafka's OAuth tokens.")
+    schema_registry: str | None = setting(
+        None, "Schema Registry's URL, or several with commas.", secret=True
+    )
+    registry: dict[str, Any] = setting(
+        {}, "Schema Registry client properties, such as its login.", flag=False, secret=True
+    )
 
     def __post_init__(self) -> None:
         pass
@@ -37,6 +44,9 @@ class LiveSettings(TopicSettings):
     input_topic: tuple[str, ...] = setting((), "Topic of ticks, or several with commas.")
     output_by: Literal["bar", "symbol"] = setting(
         "bar", "Write one message a bar, or one for each symbol in it."
+    )
+    output_format: Literal["json", "avro"] = setting(
+        "json", "Of residuals and model events. avro needs a schema registry."
     )
     start: str = setting(
         "earliest", "Where a universe with no committed state begins: earliest, latest or a time."

@@ -10,6 +10,7 @@ from ipca_stream.kafka.checkpoint.transactions import Lease
 from ipca_stream.kafka.consume.reader import Reader
 from ipca_stream.kafka.topics import Place
 from ipca_stream.kafka.universes import Universe
+from ipca_stream.kafka.wire.results import is_result_of
 
 _LAST_RECORDS = 1000  # of each partition, in which to look for a universe's own output
 
@@ -43,14 +44,13 @@ def refuse_repeating_output(universe: Universe, reader: Reader, lease: Lease | N
                 f" To go on from its state, give --universe {name}; to write them all again as"
                 f" {universe.name}, give --start-over"
             )
-    mark = b'"universe":"%s"' % universe.name.encode()
     places = [
         (x, n) for x in (universe.output, universe.models) for n in range(partitions.get(x, 0))
     ]
     spans = zip(places, reader.first_offsets(places), reader.stable_offsets(places), strict=True)
     for place, first, end in spans:
         latest = _messages(reader, place, max(first, end - _LAST_RECORDS), end, lease)
-        if any(mark in (message.value() or b"")[:300] for message in latest):
+        if any(is_result_of(universe.name, message.value() or b"") for message in latest):
             raise StateError(
                 f"{place[0]} has output of universe {universe.name}, but {universe.state} holds no"
                 " state. Give --start-over to write its bars again, or that and --start latest"

@@ -16,12 +16,13 @@ import msgspec
 from ipca_stream.core.arrays import Ints
 from ipca_stream.core.errors import StateError
 from ipca_stream.kafka.consume.sources import Source
+from ipca_stream.kafka.registry import Schema
 from ipca_stream.settings import names_in
 from ipca_stream.settings.files import TickSettings
 from ipca_stream.state.codec import Migrations, Plain, pack, unpack
 
 READING_SETTINGS = (*names_in(TickSettings), "lateness", "max_ahead")
-_PIECE = 512 << 10  # under any broker's message limit
+_PIECE = 512 << 10  # bytes
 
 
 class Snapshot(msgspec.Struct):
@@ -36,6 +37,7 @@ class Step(msgspec.Struct, array_like=True):
     reads: list[tuple[int, int]]  # sources, each with its number of messages, taken as one batch
     until: int | None  # then bars were closed up to here
     now: int | None  # the wall clock at the read, in epoch nanoseconds
+    schemas: dict[int, Schema] = {}  # by id: those that no step since the snapshot had used
 
 
 class Entry(msgspec.Struct):
@@ -63,13 +65,17 @@ def _from_2(record: Plain) -> None:
         record["ids"] = {}
 
 
-_MIGRATIONS: Migrations = (_from_1, _from_2)
+def _from_3(record: Plain) -> None:
+    """No message was read under a schema, as `Step` assumes where it names none."""
 
 
-def snapshot_records(snapshot: Snapshot) -> Iterator[tuple[bytes, bytes]]:
-    data = pack(snapshot, _MIGRATIONS)
-    for number, start in enumerate(range(0, len(data), _PIECE)):
-        yield b"snapshot/%d" % number, data[start : start + _PIECE]
+_MIGRATIONS: Migrations = (_from_1, _from_2, _from_3)
+
+
+def snapshot_records(snapshot: Snapshot, room: int = _PIECE) -> Iterator[tuple[bytes, bytes]]:
+    data, size = pack(snapshot, _MIGRATIONS), min(room, _PIECE)
+    for number, start in enumerate(range(0, len(data), size)):
+        yield b"snapshot/%d" % number, data[start : start + size]
 
 
 def entry_record(number: int, entry: Entry) -> tuple[bytes, bytes]:

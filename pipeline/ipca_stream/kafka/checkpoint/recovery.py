@@ -20,6 +20,7 @@ from ipca_stream.kafka.clients import BrokerError
 from ipca_stream.kafka.consume.processor import Processor
 from ipca_stream.kafka.consume.reader import Reader
 from ipca_stream.kafka.consume.sources import Source
+from ipca_stream.kafka.registry import Schema
 from ipca_stream.kafka.universes import Universe
 from ipca_stream.settings import Settings
 from ipca_stream.state.files import state_file
@@ -32,13 +33,16 @@ log = logging.getLogger(__name__)
 
 
 def first_start(universe: Universe, reader: Reader) -> tuple[Processor, Origin]:
-    settings = universe.settings
     sources = _new_sources(universe, reader, reader.input_places())
+    origin: Origin = "nothing" if universe.settings.load_state is None else "file"
+    return Processor(universe, first_engine(universe.settings), sources), origin
+
+
+def first_engine(settings: Settings) -> Engine:
     if settings.load_state is None:
-        engine = Engine(settings, events=True, timer=time.perf_counter)
-        return Processor(universe, engine, sources), "nothing"
+        return Engine(settings, events=True, timer=time.perf_counter)
     with state_file(Path(settings.load_state)) as data:
-        return Processor(universe, _loaded(data, settings, resume=False), sources), "file"
+        return _loaded(data, settings, resume=False)
 
 
 def _loaded(data: bytes, settings: Settings, resume: bool = True) -> Engine:
@@ -156,14 +160,16 @@ class Recovery:
         if not entries:
             return True
         feed = _Feed(self._reader, processor.sources, entries[-1].offsets, self._lease or Lease())
+        schemas: dict[int, Schema] = {}
         try:
             for entry in entries:
                 for step in entry.steps:
+                    schemas |= step.schemas
                     reads = {source: feed.take(source, count) for source, count in step.reads}
                     if not all(reads.values()):
                         return False
                     if reads:
-                        processor.take(reads, step.now)
+                        processor.take(reads, step.now, schemas.get)
                     if step.until is not None:
                         processor.close(step.until)
                 # Had messages been removed, taking as many would have led further.

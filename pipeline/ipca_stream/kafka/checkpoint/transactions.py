@@ -12,9 +12,10 @@ which points to the last snapshot and so shortens a restore.
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from threading import Event
+from threading import Event, Timer
 from typing import Any, Protocol
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -27,8 +28,11 @@ from ipca_stream.kafka.wire.encoding import Record
 
 _ATTEMPTS = 5
 _GRACE = 5.0  # seconds for a last commit, once the universe is told to stop
+_COORDINATOR_WAIT = 60.0  # seconds; a new cluster must first make its topic of transactions
 _PRODUCER = {
     "linger.ms": 0,
+    "compression.type": "zstd",
+    "compression.level": 1,
     "partitioner": "murmur2_random",  # as Java's clients
     "message.max.bytes": LARGEST_MESSAGE,
     "transaction.timeout.ms": 30_000,
@@ -67,12 +71,13 @@ class Committer(Protocol):
 
 
 class Transactions:
-    def __init__(self, universe: Universe, lease: Lease) -> None:
+    def __init__(self, universe: Universe, lease: Lease, suffix: str = "") -> None:
         self._universe = universe
         self._lease = lease
-        self._id = f"ipca-stream.{universe.state}"
+        self._id = f"ipca-stream.{universe.state}{suffix}"
         # A topic's limit holds for a whole batch of messages.
-        own = {"transactional.id": self._id, "batch.size": min(universe.largest_dead_letter, 10**6)}
+        batch = min(10**6, *map(universe.room, universe.own_topics))
+        own = {"transactional.id": self._id, "batch.size": batch}
         self._producer = make(Producer, universe.settings, _PRODUCER | own)
         self._entries = 0
         self._snapshot_offset = 0
@@ -95,8 +100,9 @@ class Transactions:
         self._entries += 1
 
     def save(self, snapshot: Snapshot) -> None:
-        pieces = [Record(self._universe.state, *piece) for piece in snapshot_records(snapshot)]
-        self._transact(pieces, snapshot.sources)
+        state = self._universe.state
+        pieces = snapshot_records(snapshot, self._universe.room(state))
+        self._transact([Record(state, *piece) for piece in pieces], snapshot.sources)
         self._entries = 0
 
     def _transact(self, records: Sequence[Record], sources: Sequence[Source]) -> None:
@@ -171,12 +177,36 @@ class Transactions:
     def _failure(self, error: KafkaError) -> BrokerError:
         if error.code() in _TOO_LARGE:
             return BrokerError(
-                f"{error.str()}; set max.message.bytes={LARGEST_MESSAGE} on topic"
-                f" {self._universe.output} and those named after it"
+                f"{error.str()}; allow messages of 1 MB on topic {self._universe.output} and those"
+                " named after it, or grant DescribeConfigs, so that their limits are kept to"
+            )
+        if error.code() == KafkaError.INVALID_TRANSACTION_TIMEOUT:
+            return BrokerError(
+                "the brokers refuse the transactions' timeout; set"
+                " IPCA_STREAM_KAFKA_TRANSACTION_TIMEOUT_MS to their transaction.max.timeout.ms"
             )
         if error.code() in _FORBIDDEN:
             return BrokerError(
-                f"{error.str()}; grant this login the transactional id {self._id}, the group"
-                f" {self._universe.group}, and the topics that start with {self._universe.output}"
+                f"{error.str()}; grant this login the group {self._universe.group}, the topics that"
+                f" start with {self._universe.output}, and the transactional ids that start with"
+                f" ipca-stream.{self._universe.output}"
             )
         return Setback(f"a transaction failed: {error.str()}")
+
+
+def try_transactions(universe: Universe) -> None:
+    """Raises if an owner could not open them. No universe has this id, so nobody is fenced."""
+    lease = Lease()
+    timer = Timer(_COORDINATOR_WAIT, lambda: setattr(lease, "lost", True))
+    timer.start()
+    try:
+        with closing(Transactions(universe, lease, "+check")) as transactions:
+            transactions.open()
+    except Setback:  # unless it is late, another worker's check got in the way
+        if lease.lost:
+            raise BrokerError(
+                f"no transaction could be opened in {_COORDINATOR_WAIT:.0f} s; check that there are"
+                " as many brokers as their transaction.state.log.replication.factor"
+            ) from None
+    finally:
+        timer.cancel()

@@ -16,6 +16,7 @@ from ipca_stream.kafka.consume.processor import Processor, Taken
 from ipca_stream.kafka.consume.reader import Reader
 from ipca_stream.kafka.consume.sources import Source
 from ipca_stream.kafka.universes import Universe
+from ipca_stream.kafka.wire.framed import FindSchema
 from ipca_stream.market.watermarks import Position
 from ipca_stream.ticks.batch import LATEST, NO_TIME
 
@@ -52,7 +53,7 @@ class Inputs:
         reader.start({source.place: source.offset for source in self._sources})
         self.add_partitions()
 
-    def read(self) -> Reading:
+    def read(self, find: FindSchema | None) -> Reading:
         """Feeds the engine."""
         read = self._reader.read(_WAIT)
         epoch = round(self._epoch() * 1e9)
@@ -60,7 +61,7 @@ class Inputs:
         taken = None
         if reads:
             had_ended = all(source.ended for source in self._sources)
-            taken = self._processor.take(reads, epoch)
+            taken = self._processor.take(reads, epoch, find)
             self._idleness.hear(taken.heard, self._now(), had_ended)
         for place, end in read.ends.items():
             source = self._sources[self._numbers[place]]

@@ -17,6 +17,7 @@ from ipca_stream.kafka.universes import Universe
 from ipca_stream.kafka.wire.decoding import MessageDecoder
 from ipca_stream.kafka.wire.encoding import Record, dead_letter, late_records
 from ipca_stream.kafka.wire.format import Batch
+from ipca_stream.kafka.wire.framed import FindSchema
 from ipca_stream.ticks.batch import LATEST, NO_TIME, chosen_ticks
 from ipca_stream.ticks.repeats import Repeats
 from ipca_stream.ticks.verdict import FIRST_REJECTION, LONGEST_SYMBOL, OUTCOMES, Outcome
@@ -63,7 +64,7 @@ class Processor:
             nanoseconds(engine.settings.max_ahead), np.iinfo(np.int64).max - LATEST
         )
 
-    def take(self, reads: Reads, now: int | None) -> Taken:
+    def take(self, reads: Reads, now: int | None, find: FindSchema | None) -> Taken:
         """`now` is the wall clock in epoch nanoseconds, which a restore gives as it was."""
         messages = list(chain.from_iterable(reads.values()))
         values = list(map(Message.value, messages))
@@ -73,7 +74,7 @@ class Processor:
         latest = np.minimum(latest, now or LATEST) + self._max_ahead
         source = np.repeat(np.array(list(reads), np.int32), list(map(len, reads.values())))
         taken, first = Taken(int(sent.max()) / 1e3 if sent.max() > 0 else None), 0
-        for batch in self._decoder.decode(values):
+        for batch in self._decoder.decode(values, find):
             span = slice(first, first := first + len(batch.sizes))
             self._take_batch(batch, messages[span], source[span], latest[span], now, taken)
         for number, read in reads.items():
@@ -155,6 +156,12 @@ class Processor:
         rejects = np.flatnonzero(outcomes >= FIRST_REJECTION)
         owners, firsts = np.unique(starts.searchsorted(rejects, "right") - 1, return_index=True)
         for owner, places in zip(owners.tolist(), np.split(rejects, firsts[1:]), strict=True):
-            reason, fault = OUTCOMES[outcomes[places[0]]], batch.faults.get(int(places[0]))
-            detail, within = fault[1] if fault else _DETAILS[reason], places - starts[owner]
+            reason, within = OUTCOMES[outcomes[places[0]]], places - starts[owner]
+            detail = self._detail(batch, int(places[0]), reason)
             yield dead_letter(self._universe, messages[owner], reason, detail, within.tolist())
+
+    def _detail(self, batch: Batch, place: int, reason: str) -> str:
+        if fault := batch.faults.get(place):
+            return fault[1]
+        hours = self.engine.hours if reason == "bad_stamp" else None
+        return (hours and hours.excuse(int(batch.ticks.ts[place]))) or _DETAILS[reason]

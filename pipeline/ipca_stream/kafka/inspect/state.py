@@ -48,6 +48,6 @@ def _universe(admin: AdminClient, settings: Settings) -> Universe:
     if settings.universe not in names and (settings.universe or len(names) > 1):
         raise SettingsError(f"name one of {', '.join(names)} with --universe")
     # Only the login is the caller's. The state supplies the rest, so nothing can conflict.
-    login = Settings(**settings.values_of(["brokers", "kafka"]))
+    login = Settings(**settings.values_of(["brokers", "kafka", "oauth_function"]))
     group = settings.group or f"ipca-stream.{settings.output_topic or output}"
     return Universe(settings.universe or names[0], login, (), output, group)

@@ -1,10 +1,10 @@
 """Sends historical ticks to a topic, with heartbeats, as fast as asked."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import call
 from threading import Event
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -15,12 +15,13 @@ from ipca_stream.core.arrays import Flags, Floats, Indices, Ints
 from ipca_stream.kafka import topics
 from ipca_stream.kafka.clients import BrokerError, connect, explain, make, send
 from ipca_stream.kafka.publish.pacing import paced
+from ipca_stream.kafka.registry import Registry
 from ipca_stream.kafka.universes import check_topic_name
 from ipca_stream.kafka.wire.encoding import rfc3339
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import NO_TIME, Kind, Ticks
 
-Format = Literal["json", "arrow"]
+Format = Literal["json", "arrow", "avro"]
 
 _SLICE = 10_000  # ticks for each partition between two heartbeats, at most
 _LARGEST_BATCH = 900_000  # bytes; brokers take 1 MB by default
@@ -35,10 +36,11 @@ _PRODUCER = {
 }
 
 
+_VALUES = "price", "return"
 _encode = msgspec.json.Encoder().encode
 _Price, _Return = (
     msgspec.defstruct("Tick", ["ts", "symbol", "value"], rename={"value": name}, gc=False)
-    for name in ("price", "return")
+    for name in _VALUES
 )
 
 
@@ -78,11 +80,18 @@ def publish(
 
 def _partitions(settings: Settings, topic: str, wanted: int | None) -> int:
     admin = connect(settings)
-    topics.create(admin, {topic: (wanted or 1, {})})
+    topics.create(admin, {topic: [{}]}, wanted or 1)
     count = topics.partition_count(admin, topic)
     if wanted not in (None, count):
         raise BrokerError(f"topic {topic} has {count} partitions; leave out --partitions {wanted}")
     return count
+
+
+def _avro_writer(settings: Settings, topic: str) -> Callable[[Mapping[str, Any]], bytes]:
+    with Registry(settings) as registry:
+        from ipca_stream.kafka.wire.own_avro import avro_writer
+
+        return avro_writer("tick", topic, registry.register)
 
 
 def _stamp(ts: int) -> int | str | None:
@@ -95,7 +104,8 @@ class _Sender:
         self.slice = _SLICE * (partitions if format == "arrow" else 1)
         self._topic = topic
         self._partitions = partitions
-        self._send = self._arrow if format == "arrow" else self._json
+        self._send = {"json": self._json, "arrow": self._arrow, "avro": self._avro}[format]
+        self._write_avro = _avro_writer(settings, topic) if format == "avro" else None
         self._producer = make(Producer, settings, _PRODUCER | {"on_delivery": self._delivered})
         self._failure: KafkaError | None = None
         self._given: Sequence[str] | None = None
@@ -115,7 +125,9 @@ class _Sender:
     def heartbeat(self, ts: int, end: bool = False) -> None:
         # A stamp in the future would be rejected, and its `end` with it.
         if ts != NO_TIME and (ts := min(ts, time.time_ns())):
-            beat = _encode({"ts": _stamp(ts)} | ({"end": True} if end else {}))
+            last: dict[str, Any] = {"end": True} if end else {}
+            write = self._write_avro
+            beat = write({"ts": ts} | last) if write else _encode({"ts": _stamp(ts)} | last)
             for partition in range(self._partitions):
                 send(self._producer, self._topic, beat, partition=partition)
         self._producer.poll(0)
@@ -128,9 +140,24 @@ class _Sender:
 
     def _json(self, ts: Ints, symbol: Indices, value: Floats, returns: Flags) -> None:
         stamps = ts.tolist() if (ts >= _PLAIN_EPOCH).all() else map(_stamp, ts.tolist())
-        names, partitions = self._names[symbol].tolist(), self._places[symbol].tolist()
-        kinds = map((_Price, _Return).__getitem__, returns.tolist())
-        lines = map(_encode, map(call, kinds, stamps, names, value.tolist()))
+        names, kinds = (
+            self._names[symbol].tolist(),
+            map((_Price, _Return).__getitem__, returns.tolist()),
+        )
+        self._keyed(map(_encode, map(call, kinds, stamps, names, value.tolist())), names, symbol)
+
+    def _avro(self, ts: Ints, symbol: Indices, value: Floats, returns: Flags) -> None:
+        assert self._write_avro is not None
+        names = self._names[symbol].tolist()
+        rows = zip(ts.tolist(), names, value.tolist(), returns.tolist(), strict=True)
+        ticks = (
+            {"ts": None if at == NO_TIME else at, "symbol": name, _VALUES[is_return]: number}
+            for at, name, number, is_return in rows
+        )
+        self._keyed(map(self._write_avro, ticks), names, symbol)
+
+    def _keyed(self, lines: Iterable[bytes], names: list[Any], symbol: Indices) -> None:
+        partitions = self._places[symbol].tolist()
         produce, topic = self._producer.produce, self._topic
         for line, key, partition in zip(lines, names, partitions, strict=True):
             try:

@@ -1,7 +1,6 @@
-"""What we write: residuals, model events and dead letters. docs/kafka.md gives the formats."""
+"""Dead letters and late ticks as messages. docs/kafka.md gives the formats."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -10,20 +9,16 @@ import numpy as np
 from confluent_kafka import Message
 
 from ipca_stream.core.arrays import Codes
-from ipca_stream.engine.output import Bars, Output
 from ipca_stream.kafka.universes import Universe
-from ipca_stream.model.status import STATUS_NAMES
 from ipca_stream.ticks.batch import Kind, Ticks
 from ipca_stream.ticks.verdict import OUTCOMES
 
 VERSION = 1
-_LATE_TICKS = 500  # in one message
-_FRAMING = (
-    400  # bytes of a record and its batch, besides the key, the value and the headers' values
-)
+_LATE_TICKS = 500  # in one message, at most
+_LONGEST_LATE_TICK = 1800  # bytes, with every character of its symbol escaped
 _MOST_PLACES = 1000  # listed in a dead letter's header
 
-_encode = msgspec.json.Encoder().encode  # NaN becomes null
+encode_json = msgspec.json.Encoder().encode  # NaN becomes null
 
 
 class Record(NamedTuple):
@@ -31,21 +26,6 @@ class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: dict[str, Any] | None = None
-
-
-def output_records(universe: Universe, output: Output, confirmed: int) -> Iterator[Record]:
-    """Every partition with ticks has passed `confirmed`. Later bars closed without waiting."""
-    key = universe.name.encode()
-    for bar, (head, columns) in enumerate(_bars(universe.name, output.bars, confirmed)):
-        if universe.settings.output_by == "bar":
-            yield Record(universe.output, key, _encode(head | _factors(output.bars, bar) | columns))
-            continue
-        for row in zip(*columns.values(), strict=True):
-            message = head | dict(zip(columns, row, strict=True))
-            yield Record(universe.output, message["symbol"].encode(), _encode(message))
-    for event in output.events:
-        message = _head(universe.name, event.ts, event.date) | event.model.to_event()
-        yield Record(universe.models, key, _encode(message | {"drift": asdict(event.drift)}))
 
 
 def dead_letter(
@@ -68,9 +48,8 @@ def dead_letter(
     }
     texts = {name: str(value) for name, value in headers.items()}
     key, value = message.key(), message.value()
-    room = max(
-        universe.largest_dead_letter - _FRAMING - sum(len(x.encode()) for x in texts.values()), 0
-    )
+    room = universe.room(universe.dead_letters) - sum(len(x.encode()) for x in texts.values())
+    room = max(room, 0)
     if (size := len(key or b"") + len(value or b"")) > room:
         texts["cut"] = str(size)
         key = key and key[: room // 2]
@@ -93,40 +72,11 @@ def late_records(universe: Universe, ticks: Ticks, outcomes: Codes) -> Iterator[
         | {"outcome": OUTCOMES[outcome]}
         for ts, symbol, value, kind, outcome in zip(*columns, strict=True)
     )
-    while some := list(islice(late, _LATE_TICKS)):
-        yield Record(universe.late_ticks, universe.name.encode(), _encode(some))
+    count = min(universe.room(universe.late_ticks) // _LONGEST_LATE_TICK, _LATE_TICKS)
+    while some := list(islice(late, max(count, 1))):
+        yield Record(universe.late_ticks, universe.name.encode(), encode_json(some))
 
 
 def rfc3339(ts: int) -> str:
     unit: Any = "s" if ts % 10**9 == 0 else "ms" if ts % 10**6 == 0 else "ns"
     return str(np.datetime_as_string(np.datetime64(ts, "ns"), unit, "UTC"))
-
-
-def _head(universe: str, ts: int, date: int | None) -> dict[str, Any]:
-    head = {"v": VERSION, "universe": universe, "ts": rfc3339(ts)}
-    return head if date is None else head | {"date": str(np.datetime64(date, "D"))}
-
-
-def _factors(bars: Bars, bar: int) -> dict[str, list[Any]]:
-    used = bar, slice(bars.k[bar])
-    return {
-        "factor_ids": bars.factor_ids[used].tolist(),
-        "factor_returns": bars.factor_returns[used].tolist(),
-    }
-
-
-def _bars(
-    universe: str, bars: Bars, confirmed: int
-) -> Iterator[tuple[dict[str, Any], dict[str, list[Any]]]]:
-    for bar, ts in enumerate(bars.ts.tolist()):
-        head = _head(universe, ts, None if bars.date is None else int(bars.date[bar]))
-        rows = slice(bars.starts[bar], bars.starts[bar + 1])
-        columns = {
-            "symbol": list(map(bars.names.__getitem__, bars.symbol[rows].tolist())),
-            "ret": bars.ret[rows].tolist(),
-            "gap": [gap or None for gap in bars.gap[rows].tolist()],
-            **{name: part[rows].tolist() for name, part in bars.parts._asdict().items()},
-            "status": list(map(STATUS_NAMES.__getitem__, bars.status[rows].tolist())),
-        }
-        head |= {"forced": ts > confirmed, "late": int(bars.late[bar])}
-        yield head | {"k": int(bars.k[bar]), "model": int(bars.model[bar])}, columns

@@ -1,5 +1,6 @@
 """What a wire format must do. Each has a file of its own, and is listed in `decoding.py`."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -10,6 +11,8 @@ from ipca_stream.core.arrays import Flags, Ints
 from ipca_stream.ticks.batch import NO_TIME, Ticks
 from ipca_stream.ticks.json_fields import Fault
 from ipca_stream.ticks.verdict import Outcome
+
+FRAME = struct.Struct(">xi")  # what starts a message of Schema Registry: a zero, and a schema's id
 
 
 @dataclass(slots=True)
@@ -30,7 +33,7 @@ class WireFormat(Protocol):
         """Batches that cover the messages in order. Nothing in a message may make it raise."""
 
 
-def unreadable(outcome: Outcome, detail: str) -> Batch:
-    """For one message that gives no ticks at all."""
-    blank = Ticks(np.full(1, NO_TIME), np.full(1, -1, np.int32), (), np.full(1, np.nan))
-    return Batch(blank, np.ones(1, np.int64), {0: (outcome, detail)})
+def unreadable(outcome: Outcome, detail: str, count: int = 1) -> Batch:
+    """For messages that give no ticks at all."""
+    blank = Ticks(np.full(count, NO_TIME), np.full(count, -1, np.int32), (), np.full(count, np.nan))
+    return Batch(blank, np.ones(count, np.int64), dict.fromkeys(range(count), (outcome, detail)))

@@ -16,8 +16,10 @@ from ipca_stream.kafka.clock import LoopClock
 from ipca_stream.kafka.consume.inputs import Inputs
 from ipca_stream.kafka.consume.processor import Processor
 from ipca_stream.kafka.consume.reader import Reader
+from ipca_stream.kafka.consume.schemas import Schemas
 from ipca_stream.kafka.universes import Universe
-from ipca_stream.kafka.wire.encoding import Record, output_records
+from ipca_stream.kafka.wire.encoding import Record
+from ipca_stream.kafka.wire.results import ResultWriter
 from ipca_stream.ticks.verdict import OUTCOMES
 
 # In seconds.
@@ -59,11 +61,14 @@ class Loop:
         observer: Observer,
         topic_ids: dict[str, str],
         clock: LoopClock,
+        schemas: Schemas | None = None,
     ) -> None:
         self._universe = universe
         self._processor = processor
         self._clock = clock
         self._inputs = Inputs(universe, processor, reader, clock)
+        self._schemas = schemas
+        self._results = ResultWriter(universe, schemas.register if schemas else None)
         self._committer = committer
         self._observer = observer
         self._topic_ids = topic_ids
@@ -107,7 +112,8 @@ class Loop:
 
     def _step(self) -> bool:
         """True if more is waiting."""
-        work, (reads, epoch, taken, behind) = self._work, self._inputs.read()
+        work, schemas = self._work, self._schemas
+        reads, epoch, taken, behind = self._inputs.read(schemas.find if schemas else None)
         if taken:
             work.ticks += taken.counts
             work.records += taken.dead_letters + taken.late_ticks
@@ -118,11 +124,11 @@ class Loop:
                 self._warn("%s", work.rejection)
         until = self._inputs.closable()
         if reads or until is not None:
-            work.steps.append(Step(reads, until, epoch))
+            work.steps.append(Step(reads, until, epoch, schemas.news() if schemas else {}))
         if until is not None and len((output := self._processor.close(until)).bars):
             confirmed = self._inputs.confirmed()
             work.outputs.append(output)
-            work.records += output_records(self._universe, output, confirmed)
+            work.records += self._results.records(output, confirmed)
             work.forced_bars += int(np.count_nonzero(output.bars.ts > confirmed))
             if taken and taken.sent_at:
                 work.released_at.append(taken.sent_at)
@@ -166,6 +172,8 @@ class Loop:
                 processor.repeats.save(),
             )
         )
+        if self._schemas:
+            self._schemas.start_journal()
         self._group_offsets, self._unsaved = self._offsets(), False
         self._saved_at, worked = self._clock.now(), self._clock.cpu()
         self._save_after_work = worked + max(_SNAPSHOT_AFTER_WORK, 10 * (worked - began))

@@ -17,12 +17,15 @@ from ipca_stream.kafka.checkpoint.transactions import Lease, Transactions
 from ipca_stream.kafka.clients import Setback, explain
 from ipca_stream.kafka.clock import LoopClock
 from ipca_stream.kafka.consume.reader import KafkaReader
+from ipca_stream.kafka.consume.schemas import Schemas
+from ipca_stream.kafka.registry import registry_of
 from ipca_stream.kafka.universes import Universe
 from ipca_stream.kafka.worker.loop import Loop
 
 # Long enough for a worker that was frozen to learn that its lease is gone, and not fence the owner.
 _RETRY_SETBACK = 2.0
 _RETRY_FAILURE = 30.0
+_RETRY_REGISTRY, _COMPLAIN_EVERY = 1.0, 60.0
 _ORIGINS = {"nothing": "starts afresh", "file": "starts from its file", "kafka": "restored"}
 
 log = logging.getLogger(__name__)
@@ -37,6 +40,7 @@ class Owner(Thread):
         self.failure: Exception | None = None  # one that a restore will not mend
         self.retry_at = inf
         self._universe = universe
+        self._complained_at = -inf
         self._admin = admin  # the worker's own; a producer and a consumer cannot be shared
         self._observer = observer
 
@@ -61,12 +65,22 @@ class Owner(Thread):
         fault = None if isinstance(self.failure, IpcaError) else self.failure
         log.error("%s: stopped: %s", self._universe.name, self.failure, exc_info=fault)
 
+    def _wait(self, reason: str) -> None:
+        """Between two questions to the registry."""
+        if time.monotonic() - self._complained_at >= _COMPLAIN_EVERY:
+            self._complained_at = time.monotonic()
+            log.warning("%s: waiting, as %s", self._universe.name, reason)
+        self._observer.blocked(self._universe.name, reason)
+        self.lease.leave.wait(_RETRY_REGISTRY)
+        self.lease.check()
+
     def _serve(self) -> None:
         admin, began = self._admin, time.monotonic()
         universe = topics.checked(admin, self._universe)
         with (
             closing(Transactions(universe, self.lease)) as transactions,
             closing(KafkaReader(universe, admin)) as reader,
+            registry_of(universe.settings) as registry,
         ):
             log.info("%s: taking over", universe.name)
             transactions.open()
@@ -86,5 +100,6 @@ class Owner(Thread):
                 self._observer,
                 recovery.topic_ids,
                 LoopClock(),
+                Schemas(registry, self._wait) if registry else None,
             )
             loop.run(self.lease)

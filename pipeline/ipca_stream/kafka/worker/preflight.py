@@ -6,13 +6,16 @@ from contextlib import closing
 
 from confluent_kafka.admin import AdminClient
 
-from ipca_stream.core.errors import IpcaError, StateError
+from ipca_stream.core.errors import IpcaError
 from ipca_stream.engine.observer import Observer
 from ipca_stream.kafka import topics
-from ipca_stream.kafka.checkpoint.recovery import Recovery
+from ipca_stream.kafka.checkpoint.recovery import Recovery, first_engine
+from ipca_stream.kafka.checkpoint.transactions import try_transactions
 from ipca_stream.kafka.clients import PATIENCE, BrokerError
 from ipca_stream.kafka.consume.reader import KafkaReader
+from ipca_stream.kafka.registry import RegistryDown, registry_of
 from ipca_stream.kafka.universes import Universe
+from ipca_stream.kafka.wire.results import ResultWriter
 
 # File descriptors. A client has a pipe for each broker and each coordinator, and a socket for some.
 _SPARE_FILES, _FILES_A_UNIVERSE, _FILES_A_BROKER = 100, 12, 6
@@ -25,6 +28,8 @@ def prepare(admin: AdminClient, universes: list[Universe], observer: Observer) -
     brokers = len(admin.describe_cluster(request_timeout=PATIENCE).result().nodes)
     _allow_files(_SPARE_FILES + len(universes) * (_FILES_A_UNIVERSE + brokers * _FILES_A_BROKER))
     failures = {}
+    tried: set[str] = set()
+    down: set[str] = set()
     for universe in universes:
         try:
             if len(universes) == 1:
@@ -32,7 +37,11 @@ def prepare(admin: AdminClient, universes: list[Universe], observer: Observer) -
             topics.create_own(admin, universe)
             topics.checked(admin, universe)
             _check_state(admin, universe)
-        except (BrokerError, StateError) as error:
+            if universe.output not in tried:  # rights go by the output topic's name
+                try_transactions(universe)
+                tried.add(universe.output)
+            _check_registry(universe, down)
+        except IpcaError as error:
             failures[universe.name] = error
     if len(failures) == len(universes):
         raise BrokerError(". ".join(dict.fromkeys(map(str, failures.values()))))
@@ -43,9 +52,23 @@ def prepare(admin: AdminClient, universes: list[Universe], observer: Observer) -
 
 def _check_state(admin: AdminClient, universe: Universe) -> None:
     if topics.end_offsets(admin, [(universe.state, 0)]) == [0]:
+        first_engine(universe.settings)
         return
     with closing(KafkaReader(universe, admin)) as reader:
         Recovery(universe, reader, None).check()
+
+
+def _check_registry(universe: Universe, down: set[str]) -> None:
+    """One that is `down` is not asked again. The universe will wait for it if need be."""
+    with registry_of(universe.settings) as registry:
+        if registry is None or registry.name in down:
+            return
+        try:
+            registry.check()
+            ResultWriter(universe, registry.register)
+        except RegistryDown as error:
+            down.add(registry.name)
+            log.warning("%s", error)
 
 
 def _allow_files(needed: int) -> None:

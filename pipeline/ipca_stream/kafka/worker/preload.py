@@ -16,7 +16,7 @@ from ipca_stream.settings import Settings
 def warmed_up() -> Iterator[None]:
     settings = Settings()
     engine = Engine(settings, events=True)
-    ticks = SimulatedMarket(symbols=8, factors=2).ticks(2 * settings.warm_up, activity=0.9)
+    ticks = SimulatedMarket(symbols=8, factors=2).ticks(2 * settings.warm_up_rows, activity=0.9)
     engine.add(ticks, np.zeros(len(ticks), np.int32))
     engine.flush()
     Engine.from_bytes(engine.to_bytes(), settings, resume=True, events=True)
