@@ -1,27 +1,22 @@
-"""The arguments and the output files that `select-k` and `evaluate` have in common."""
+"""The arguments and the output files that `select-k`, `evaluate` and `attribute` share."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ipca_stream.core.atomic import atomic_path
 from ipca_stream.core.errors import IpcaError
 
-if TYPE_CHECKING:
-    from ipca_stream.research.evaluation import Evaluation
-    from ipca_stream.research.selection import Selection
-
 Out = Annotated[Path | None, typer.Option(help="Save the table: .csv, .parquet or .jsonl.")]
 Chart = Annotated[Path | None, typer.Option(help="Save the charts as one offline .html file.")]
 
 
 @contextmanager
-def saving(
-    files: list[str], out: Path | None, chart: Path | None
-) -> Iterator[Callable[[object, "Selection | Evaluation"], None]]:
+def saving(files: list[str], out: Path | None, chart: Path | None) -> Iterator[Callable[..., None]]:
     """Checks both paths before the work starts. Gives a function of the table and the result."""
     from ipca_stream.files.output.writers import table_writer
     from ipca_stream.files.sources import refuse_overwriting
@@ -33,12 +28,12 @@ def saving(
         write = stack.enter_context(table_writer(out)) if out else None
         draft = stack.enter_context(atomic_path(chart)) if chart else None
 
-        def save(table: object, result: "Selection | Evaluation") -> None:
+        def save(table: object, result: object, charts: str = "charts") -> None:
+            """`charts` names the module of `research` that draws it, as plotly is slow to load."""
             if write:
                 write(table)
             if draft:
-                from ipca_stream.research.charts import page
-
+                page = import_module(f"ipca_stream.research.{charts}").page
                 draft.write_text(page(result), encoding="utf-8")
 
         yield save
