@@ -19,7 +19,7 @@ from ipca_stream.engine.observer import Commit, Restore
 from ipca_stream.kafka.worker import group
 from ipca_stream.monitor.service import Monitor
 from ipca_stream.settings import Settings
-from tests.brokers import Cluster, cluster, until
+from tests.brokers import Cluster, cluster, schema_registry, until
 from tests.kafka.desk import Desk, frame_of, market
 
 SECOND = 10**9
@@ -33,6 +33,7 @@ BRISK = {"bar": "100ms", "learn_every": "100ms", "lateness": "0", "warm_up": 32}
 def measure() -> Iterator[Row]:
     with cluster() as brokers:
         yield from json_rows(brokers)
+        yield from avro_rows(brokers)
         yield from arrow_rows(brokers)
         yield latency_row(brokers)
         yield restore_row(brokers)
@@ -51,6 +52,20 @@ def json_rows(brokers: Cluster) -> Iterator[Row]:
         yield row
 
 
+def avro_rows(brokers: Cluster) -> Iterator[Row]:
+    with schema_registry() as registry, Desk(brokers, partitions=4) as desk:
+        count, row = published(desk, "avro", 4, 20, registry=registry.url)
+        ours = ticks_a_cpu_second(desk, count, schema_registry=registry.url)
+        theirs = quix(desk, 200_000, registry.url)
+        yield Row(
+            "`run`, exactly once, one Avro tick a message",
+            f"{ours:,.0f} ticks a CPU-second",
+            f"Quix Streams, the same: {theirs:,.0f}",
+            ours / theirs,
+        )
+        yield row
+
+
 def arrow_rows(brokers: Cluster) -> Iterator[Row]:
     with Desk(brokers, partitions=4) as desk:
         count, row = published(desk, "arrow", 30, 300)
@@ -59,12 +74,12 @@ def arrow_rows(brokers: Cluster) -> Iterator[Row]:
         yield row
 
 
-def published(desk: Desk, format: str, *lengths: int) -> tuple[int, Row]:
+def published(desk: Desk, format: str, *lengths: int, **options: str) -> tuple[int, Row]:
     source, counts, rates = market(500, bar=SECOND), [], []
     for seconds in lengths:
         batches = [source.ticks(2, per_bar=100) for _ in range(seconds // 2)]
         began = time.perf_counter()
-        counts.append(desk.publish(*batches, format=format))
+        counts.append(desk.publish(*batches, format=format, **options))
         rates.append(f"{counts[-1] / (time.perf_counter() - began):,.0f}")
     sizes = " / ".join(f"{count:,}" for count in counts)
     row = Row(f"`publish`, {format}, {sizes} ticks", f"{' / '.join(rates)} ticks a second")
@@ -90,20 +105,24 @@ class Meter(Monitor):
             self.done.set()
 
 
-def ticks_a_cpu_second(desk: Desk, count: int) -> float:
-    settings = desk.settings(port=0, bar="1s", learn_every="1s", warm_up=32)
+def ticks_a_cpu_second(desk: Desk, count: int, **more: str) -> float:
+    settings = desk.settings(port=0, bar="1s", learn_every="1s", warm_up=32, **more)
     with Meter(settings, count) as meter:
         group.run(settings, meter, meter.done)
     return count / meter.cpu
 
 
-def quix(desk: Desk, count: int) -> float:
+def quix(desk: Desk, count: int, *registry: str) -> float:
     """It needs an older confluent-kafka than ours, so it has an environment of its own."""
     python = CACHE / QUIX.replace("==", "-") / "bin" / "python"
     if not python.exists():
         venv.create(python.parents[1], with_pip=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", QUIX], check=True, capture_output=True)
-    arguments = ["quix", desk.cluster.address, desk.input, str(count)]
+    subprocess.run(
+        [python, "-m", "pip", "install", "-q", QUIX.replace("==", "[avro]==")],
+        check=True,
+        capture_output=True,
+    )
+    arguments = ["quix", desk.cluster.address, desk.input, str(count), *registry]
     return float(subprocess.check_output([python, PEERS, *arguments], cwd=desk.folder))
 
 

@@ -6,7 +6,7 @@ import time
 from confluent_kafka import Consumer, Message, Producer, TopicPartition
 
 
-def quix(brokers: str, topic: str, count: str) -> None:
+def quix(brokers: str, topic: str, count: str, registry: str = "") -> None:
     """Prints ticks a CPU-second, leaving out the start. It writes no output, only its state."""
     from quixstreams import Application
 
@@ -24,7 +24,15 @@ def quix(brokers: str, topic: str, count: str) -> None:
             began.append(time.process_time())
         state.set("last", tick["price"])
 
-    ticks = app.dataframe(app.topic(topic)).filter(lambda tick: "price" in tick)
+    deserializer = "json"
+    if registry:
+        from quixstreams.models import SchemaRegistryClientConfig
+        from quixstreams.models.serializers.avro import AvroDeserializer
+
+        config = SchemaRegistryClientConfig(url=registry)
+        deserializer = AvroDeserializer(schema_registry_client_config=config)
+    messages = app.dataframe(app.topic(topic, value_deserializer=deserializer))
+    ticks = messages.filter(lambda tick: tick.get("price"))
     ticks.update(step, stateful=True)
     app.run(count=int(count), collect=False)
     print(int(count) / (time.process_time() - began[0]))

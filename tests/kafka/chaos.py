@@ -1,13 +1,18 @@
 """The long form of the trials: after each, the committed output must equal a replay."""
 
 import argparse
+import os
 import signal
 import time
+from pathlib import Path
 
 from tests.brokers import cluster
-from tests.kafka import trials
+from tests.kafka import services, trials
+from tests.kafka.managed import ROOT, managed_cluster
 
 TAKEOVER_LIMIT = 10  # seconds
+NSE = Path(os.environ.get("IPCA_TEST_DATA", ROOT.parent / "shared/data"), "ticks_nse_2021.parquet")
+SERVICES = "confluent", "msk", "strict"
 
 
 def freeze(brokers, _):
@@ -30,6 +35,8 @@ TRIALS = {
     "one-of-three": lambda brokers, _: trials.broker_deaths(brokers, [0, 1, 2]),
     "universes": lambda brokers, given: trials.universes(brokers, 10, given.seed),
     "poison": lambda brokers, given: trials.poison(brokers, 5000, 9, given.seed),
+    **{x: lambda brokers, _, x=x: services.registry(brokers, NSE, x) for x in ("avro", "protobuf")},
+    **{x: lambda brokers, _, x=x: services.ten_thousand_symbols(brokers, x) for x in SERVICES},
     "soak": lambda brokers, given: trials.soak(brokers, given.minutes),
 }
 
@@ -45,7 +52,8 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that brokers are stopped
     for name in given.trials or [name for name in TRIALS if name != "soak"]:
         began = time.monotonic()
-        with cluster(3 if name == "one-of-three" else 1) as brokers:
+        nodes = 3 if name == "one-of-three" else 1
+        with managed_cluster() if name in SERVICES else cluster(nodes) as brokers:
             seen = TRIALS[name](brokers, given)
         print(f"{name}: equal to a replay, in {time.monotonic() - began:.0f} s: {seen}", flush=True)
 

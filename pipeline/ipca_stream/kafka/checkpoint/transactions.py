@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from threading import Event, Timer
+from threading import Event, Thread, Timer
 from typing import Any, Protocol
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -145,7 +145,9 @@ class Transactions:
         offsets = [TopicPartition(*source.place, source.offset) for source in own]
         offsets.append(TopicPartition(self._universe.state, 0, self._snapshot_offset))
         metadata = self._lease.group_metadata()
-        self._insist(partial(self._producer.send_offsets_to_transaction, offsets, metadata))
+        call = partial(self._producer.send_offsets_to_transaction, offsets, metadata)
+        # This one outlasts its timeout for as long as no broker answers, and would hold up a stop.
+        self._insist(_in_a_thread(partial(self._insist, call)))
 
     def _note_snapshot(self, error: KafkaError | None, message: Message) -> None:
         if error is None:
@@ -192,6 +194,27 @@ class Transactions:
                 f" ipca-stream.{self._universe.output}"
             )
         return Setback(f"a transaction failed: {error.str()}")
+
+
+def _in_a_thread(call: Callable[[], object]) -> Callable[[float], None]:
+    """Starts it. What this gives waits for its end, and times out as a producer's calls do."""
+    errors: list[Exception] = []
+
+    def run() -> None:
+        try:
+            call()
+        except Exception as error:
+            errors.append(error)
+
+    def wait(seconds: float) -> None:
+        thread.join(seconds)
+        if thread.is_alive():
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, retriable=True))
+        if errors:
+            raise errors.pop()
+
+    (thread := Thread(target=run, daemon=True)).start()
+    return wait
 
 
 def try_transactions(universe: Universe) -> None:
