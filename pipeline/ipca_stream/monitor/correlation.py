@@ -57,12 +57,12 @@ def _correlation(columns: Floats) -> Floats:
 
 
 def _in_sectors(model: FactorModel, symbols: list[str]) -> Ints:
-    """An order in which symbols that lean the same way, once the market is out, are neighbours."""
+    """An order in which symbols that correlate alike with the factors are neighbours."""
+    if not model.k:
+        return np.arange(len(symbols))
     known, unknown = model.loadings, np.zeros(model.k)
-    loadings = np.array([known.get(symbol, unknown) for symbol in symbols])
-    if model.k < 2:
-        return np.argsort(loadings.sum(axis=1), kind="stable")
-    leanings = loadings[:, 1:] * np.sqrt(model.eigenvalues[1 : model.k])
-    leanings /= np.maximum(np.linalg.norm(leanings, axis=1, keepdims=True), 1e-300)
-    order: Ints = leaves_list(linkage(leanings, "average", optimal_ordering=True))
+    spreads = dict(zip(model.symbols, np.sqrt(model.variances), strict=True))
+    loadings = np.array([known.get(x, unknown) / (spreads.get(x) or 1) for x in symbols])
+    ties = loadings * np.sqrt(model.eigenvalues[: model.k])
+    order: Ints = leaves_list(linkage(ties, "ward", optimal_ordering=True))
     return order

@@ -43,7 +43,7 @@ function drawCurve({ model }) {
     // Far past the peak the de-diagonalised curve can dive, and would flatten the rest.
     yaxis: { tickformat: ".0%", autorangeoptions: { clipmin: -0.05 }, rangemode: "tozero" },
     shapes: [rule(model.k, "blue", "dot")],
-    annotations: [{ ...chosen, ...label, ...side, yanchor: "top", yshift: -5 }],
+    annotations: [{ ...chosen, ...label, ...side, yshift: chosen.y < 0.12 ? 13 : -13 }],
   });
 }
 
@@ -77,28 +77,32 @@ function drawDrift({ refits }) {
   const width = times.bar.length > 200 ? 1.1 : 1.8;
   const traces = [
     line("Co-movement of residuals", times.bar, comovement, "blue", {
+      yaxis: "y2",
       hovertemplate: "%{y:.2f}×",
       line: { width },
     }),
     line("Unexplained share (right)", times.bar, share, "grey", {
-      yaxis: "y2",
       hovertemplate: "%{y:.0%}",
       line: { width },
     }),
     line("Alarm", [null], [null], "red", { mode: "lines", line: { width: 1.2 } }),
   ];
   plotInTime("drift", times, traces, {
-    yaxis: { ticksuffix: "×", range: [0.5, Math.max(2, 1.05 * Math.max(...comovement))] },
-    yaxis2: {
-      ...axis(),
-      overlaying: "y",
+    yaxis: {
       side: "right",
-      ticklabelstandoff: 4,
       showgrid: false,
       tickformat: ".0%",
       range: [0, Math.max(1.05, ...share)],
-      tickmode: "linear",
       dtick: 0.5,
+    },
+    // The second axis is drawn on top.
+    yaxis2: {
+      ...axis(),
+      overlaying: "y",
+      ticklabelstandoff: 4,
+      ticksuffix: "×",
+      tickmode: "auto",
+      range: [0.5, Math.max(2, 1.05 * Math.max(...comovement))],
     },
     shapes: alarmMarks(refits),
   });

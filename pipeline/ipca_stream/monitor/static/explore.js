@@ -104,7 +104,7 @@ function drawCloseUp(whyNone, daily) {
     closeUp ? `${closeUp.symbol} around ${fullTime(closeUp.ms, daily)}` : "An event",
   );
   const twins = closeUp?.twins.length ? `. Its twins: ${closeUp.twins.join(", ")}` : "";
-  fill("event-note", `Cumulative log return, bar by bar${twins}`);
+  fill("event-note", `Cumulative log return. A warm-up or night may lack a residual${twins}`);
   if (!closeUp) return plotNothing("close-up", whyNone);
   const { times, paths, bar } = closeUp;
   const trace = (name, path, colorName, width) =>

@@ -88,7 +88,7 @@ function clock(ms) {
     year: iso.slice(0, 4),
     month,
     day: `${date.getUTCDate()} ${month}`,
-    time: iso.slice(11, ms % 60000 ? 19 : 16),
+    time: iso.slice(11, ms % 1000 ? 23 : ms % 60000 ? 19 : 16),
   };
 }
 
@@ -103,5 +103,6 @@ function shortTime(ms, span, daily) {
   const days = span / 86400000;
   if (days > 300) return `${month} ${year}`;
   if (days > 8 || daily) return day;
-  return days > 0.7 ? `${day} ${time.slice(0, 5)}` : time;
+  if (days > 0.7) return `${day} ${time.slice(0, 5)}`;
+  return span > 10000 ? time.slice(0, 8) : time;
 }

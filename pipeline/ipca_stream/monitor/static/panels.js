@@ -62,7 +62,9 @@ function drawPage(data) {
 
 function showSpan({ span, path_times, daily }) {
   const { ms } = zoomedTimes(path_times);
-  const [from, to] = (zoom ? [ms[0], last(ms)] : (span ?? [])).map((x) => fullTime(x, daily));
+  const [from, to] = (zoom ? [ms[0], last(ms)] : (span ?? [])).map((x) =>
+    fullTime(x - (x % 1000), daily),
+  );
   fill("span", span ? `${from} to ${to}${daily ? "" : " UTC"}` : "");
   byId("zoom").hidden = !span;
   byId("zoom").classList.toggle("on", zoom !== null);

@@ -121,6 +121,7 @@ function plotInTime(id, { bar, ms }, traces, { xaxis, ...layout } = {}) {
       unifiedhovertitle: { text: " " },
       ...xaxis,
     },
+    hoverdistance: -1,
     yaxis3: { overlaying: "y", visible: false, fixedrange: true },
     ...layout,
   });
