@@ -91,11 +91,11 @@ def test_lost_ticks_show_until_the_feed_is_mended(monitor, passing, outcome, adv
     market, owned = SimulatedMarket(), Owned(monitor)
     owned.feed(market.ticks(300))
     passing(20, rejection="see --columns", used=90, **{outcome: 10})
-    assert_state(monitor, State.LOSING, "10.0% of the latest ticks")
+    assert_state(monitor, State.LOSING, "10 of the latest 100 ticks")
     passing(20, **{outcome: 10})
     assert_state(monitor, State.UNUSABLE, advice)
     passing(1000, heartbeat=1)
-    assert_state(monitor, State.UNUSABLE, "100.0% of the latest ticks")
+    assert_state(monitor, State.UNUSABLE, "10 of the latest 10 ticks")
     owned.feed(market.ticks(1))
     assert_state(monitor, State.LIVE)
 

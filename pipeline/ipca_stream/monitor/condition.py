@@ -142,10 +142,10 @@ def _loss(intake: Intake) -> tuple[float, str]:
     wanted = rejected + late + recent["used"] or 1
     causes = []
     if rejected:
-        causes.append(f"{rejected / wanted:.1%} of the latest ticks were rejected")
+        causes.append(f"{rejected:,} of the latest {wanted:,} ticks were rejected")
         causes += filter(None, [intake.rejection])
     if late:
-        causes.append(f"{late / wanted:.1%} of the latest ticks came too late; see --lateness")
+        causes.append(f"{late:,} of the latest {wanted:,} ticks came too late; see --lateness")
     return (rejected + late) / wanted, "; ".join(causes)
 
 

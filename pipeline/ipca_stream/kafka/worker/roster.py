@@ -7,10 +7,17 @@ starts with its author's member id, so that one from an earlier owner is never b
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from math import inf
 from threading import Event, Thread
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    ConsumerGroupState,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient
 
 from ipca_stream.engine.observer import Holder, Observer
@@ -40,16 +47,21 @@ class Roster(Thread):
 
     def run(self) -> None:
         while not self.leave.wait(_EVERY):
+            holders = None
             try:
-                self._observer.surveyed(self._holders())
-            except KafkaException:
-                self._observer.surveyed(None)
+                with suppress(KafkaException):
+                    holders = self._holders()
+            finally:  # whatever went wrong, the last survey must not pass for a fresh one
+                self._observer.surveyed(holders)
 
-    def _holders(self) -> dict[str, Holder]:
+    def _holders(self) -> dict[str, Holder] | None:
         asked = self._admin.describe_consumer_groups([self._group], request_timeout=_ANSWER_WITHIN)
+        group = asked[self._group].result()
+        if group.state != ConsumerGroupState.STABLE:  # in a rebalance, brokers list no leases
+            return None
         members = {
             lease.topic: member
-            for member in asked[self._group].result().members
+            for member in group.members
             for lease in member.assignment.topic_partitions
             if lease.partition == 0
         }
