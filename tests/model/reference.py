@@ -265,7 +265,12 @@ class Reference:
         ceiling = min(self.k_max, self.shaping.sum() // 2)
         # A short history is made up for, and the shapers' loadings are made orthonormal again.
         own_rows = np.where(self.member, self.damped_rows, np.inf)
-        loadings = (self.root[:ceiling] / self.scale * self.total_weight / own_rows).T
+        loadings = (self.root[:ceiling] / self.scale).T
+        lives = np.where(seen, self.damped_rows / self.total_weight, 1)
+        overlap = np.minimum.outer(lives, lives) * ~following
+        shares = (loadings / roots[:ceiling]) ** 2 / lives[:, None]
+        size = (shares * (overlap @ shares))[~following].sum(axis=0)
+        loadings *= (self.member / lives)[:, None] / np.sqrt(size)
         _, triangle = np.linalg.qr(loadings[self.shaping])
         self.vectors = loadings @ np.linalg.inv(triangle * np.sign(triangle.diagonal())[:, None])
         self.eigenvalues = triangle.diagonal() ** 2 / self.total_weight

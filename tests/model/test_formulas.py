@@ -186,3 +186,16 @@ def test_a_large_universe_scores_an_even_sample_of_its_rows(symbols, stride):
     recency = 0.5 ** (np.arange(32)[::-1] / 1170)
     energy = recency * (refits[-1].rows ** 2).sum(axis=1)
     assert refits[-1].errors[0] == pytest.approx(stride * energy[::stride].sum())
+
+
+@pytest.mark.parametrize("early", [4, 30, 59])
+def test_late_listings_get_their_true_covariance_however_many_they_are(early):
+    returns = SimulatedMarket(60, 2).sample(2560).returns
+    late = np.where((np.arange(2560) < 2240)[:, None] & (np.arange(60) >= early), np.nan, returns)
+    full, short = ResidualFilter(k=2), ResidualFilter(k=2)
+    full.update(returns[2240:])
+    short.update(late)
+    want, got = (x.model.in_regime(np.ones(2)).covariance() for x in (full, short))
+    assert got.sum() == pytest.approx(want.sum(), rel=0.35)
+    assert np.median(got[-1] / want[-1]) == pytest.approx(1, abs=0.25)
+    assert got[:4].sum() == pytest.approx(want[:4].sum(), rel=0.35)

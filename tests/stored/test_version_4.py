@@ -13,8 +13,8 @@ STORED = Path(__file__).with_name("4")
 pytestmark = pytest.mark.filterwarnings("ignore:.*loaded state")
 
 
-def test_a_replay_goes_on_with_the_same_rows():
-    before = pl.read_parquet(STORED / "next-residuals.parquet")
+def test_a_replay_goes_on_with_the_same_rows_until_its_next_refit():
+    before = pl.read_parquet(STORED / "next-residuals.parquet").filter(model=6)
     rows = replay(STORED.with_name("1") / "ticks.parquet", load_state=STORED / "minutes.state")
     assert_frame_equal(rows.head(len(before)).select(before.columns), before)
 

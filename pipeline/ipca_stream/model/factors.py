@@ -135,7 +135,7 @@ class FactorModel:
         names = [instruments] if isinstance(instruments, str) else list(dict.fromkeys(instruments))
         places, units = self.places(names), np.zeros((len(book), len(names)))
         units[places, np.arange(len(names))] = 1
-        covariances = self.structure.times(units, self.regime)
+        covariances = self.structure.times(units, np.ones(2))
         hedge = np.linalg.lstsq(covariances[places], -book @ covariances)[0].tolist()
         return amounts | {x: amounts.get(x, 0) + y for x, y in zip(names, hedge, strict=True)}
 

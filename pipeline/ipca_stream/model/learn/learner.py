@@ -8,7 +8,14 @@ from ipca_stream.core.arrays import Flags, Floats, Ints
 from ipca_stream.core.records import refilled, refilled_array
 from ipca_stream.model.learn.covariance import update_factor
 from ipca_stream.model.learn.identity import NO_ID
-from ipca_stream.model.learn.scales import Rescaling, find_own_shares, new_scales, rescale
+from ipca_stream.model.learn.scales import (
+    WHOLE_LIFE,
+    Rescaling,
+    find_own_shares,
+    new_scales,
+    rescale,
+)
+from ipca_stream.model.learn.short_lives import stretch
 from ipca_stream.model.learn.statistics import digest, new_statistics
 from ipca_stream.model.learn.twins.finder import TwinFinder
 from ipca_stream.model.learn.twins.links import NO_PARTNER
@@ -151,8 +158,9 @@ class Learner:
         self.vectors = self.factor[:ceiling] * (values[:ceiling, None] ** -0.5)
         self.eigenvalues = values / self.total_weight
         if uneven:
-            # A short history shrinks a symbol's loadings, and would leave its beta in.
-            self.vectors *= to.boost
+            short = np.flatnonzero((to.life > 0) & (to.life < WHOLE_LIFE))
+            short = short[np.argsort(-to.life[short], kind="stable")]
+            stretch(self.vectors, to.life, short, following, self.scales.member)
             lengths = np.zeros(len(self.vectors))
             orthonormalise(self.vectors, self.scales.shaping.astype(float), lengths, fit)
             self.eigenvalues[: len(lengths)] *= lengths**2

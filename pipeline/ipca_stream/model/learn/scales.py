@@ -22,6 +22,8 @@ from ipca_stream.model.parameters import (
 )
 from ipca_stream.model.regression import LEAST_FREEDOM
 
+WHOLE_LIFE = 1 - 1e-9  # but for rounding
+
 
 class Scales(NamedTuple):
     member: Flags  # it is filtered
@@ -53,7 +55,7 @@ class Rescaling(NamedTuple):
 
     factor: Floats  # from the old scale to the new one
     rows: Floats  # from returns to the new scale
-    boost: Floats  # makes up for a short history; 0 outside the model
+    life: Floats  # its share of the covariance's weight
 
 
 @steady_kernel
@@ -91,11 +93,13 @@ def rescale(
         scales.member[i], scales.scale[i], scales.volatility[i] = member, scale, volatility
         shaping = scales.shaping[i] = member and not following[i] and not is_dormant(statistics, i)
         out.factor[i], out.rows[i] = stays * before / scale, stays / scale
-        out.boost[i] = total_weight / rows if member else 0.0
+        out.life[i] = rows / total_weight
         scales.variance[i] = statistics.damped_squares[i] / (rows * scale**2) if member else 0.0
         shapers += shaping
         tracked += rows > 0 and not following[i]
-        uneven |= rows > 0 and (abs(out.boost[i] - 1) > 1e-9 or not (shaping or following[i]))
+        uneven |= rows > 0 and not (
+            out.life[i] >= WHOLE_LIFE and member and (shaping or following[i])
+        )
     return shapers, tracked, uneven
 
 
