@@ -14,18 +14,24 @@ if TYPE_CHECKING:
     from ipca_stream.model.factors import FactorModel as FactorModel
     from ipca_stream.model.residual_filter import ResidualFilter as ResidualFilter
     from ipca_stream.model.results import FilterResult as FilterResult
+    from ipca_stream.model.risk import Risk as Risk
     from ipca_stream.model.status import Status as Status
+    from ipca_stream.research.attribution import Attribution as Attribution
+    from ipca_stream.research.estimator import InvertedPCA as InvertedPCA
     from ipca_stream.research.transformer import ResidualTransformer as ResidualTransformer
     from ipca_stream.settings import Settings as Settings
 
 # Loaded on first use: numba, polars and river take seconds to import, and `--help` needs none.
 _HOMES = {
+    "Attribution": "research.attribution",
     "FactorModel": "model.factors",
     "FilterResult": "model.results",
     "History": "api.history",
+    "InvertedPCA": "research.estimator",
     "IpcaError": "core.errors",
     "ResidualFilter": "model.residual_filter",
     "ResidualTransformer": "research.transformer",
+    "Risk": "model.risk",
     "Settings": "settings",
     "Status": "model.status",
     "evaluate": "api.research",
@@ -34,7 +40,7 @@ _HOMES = {
     "replay": "api.replay",
     "select_k": "api.research",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "InvertedPCA"]  # scikit-learn is an extra
 
 
 def __getattr__(name: str) -> object:

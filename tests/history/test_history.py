@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from ipca_stream import FactorModel, IpcaError, ResidualFilter, history, load_model, replay
 from ipca_stream.cli.main import build
-from tests.history.markets import daily_ticks, returns_of
+from tests.history.markets import daily_ticks, minute_ticks, returns_of
 
 TICKS = daily_ticks(returns_of(20, 300), twin=True)
 pytestmark = pytest.mark.filterwarnings("ignore:.*loaded state")
@@ -84,6 +84,18 @@ def test_a_date_in_any_spelling_is_the_end_of_its_day_in_the_zone_of_the_bars():
     assert [past.model_at(when).number for when in within] == [1] * 4
     with pytest.raises(IpcaError, match="no clear date"):
         past.model_at("03/04/2020")
+
+
+def test_among_minute_bars_a_midnight_is_no_date():
+    past = history(minute_ticks(returns_of(12, 800), 1440))  # until 03:50 on the 2nd
+    midnight = datetime(2024, 1, 2)
+    spellings = midnight, str(midnight), np.datetime64(midnight), date(2024, 1, 1), "2024-01-01"
+    assert {past.model_at(when).number for when in spellings} == {14}
+    assert past.model_at(midnight.date()).number == 21
+    books = {midnight + timedelta(minutes=x): {"S01": 1} for x in (-1, 0, 1)}
+    assert past.attribute(books).bars["ts"][0] == midnight.replace(tzinfo=UTC)
+    with pytest.raises(IpcaError, match="no clear date"):
+        past.attribute({200: {"S01": 1}})
 
 
 def test_a_history_goes_on_from_a_state_and_knows_nothing_before_it(past, tmp_path):

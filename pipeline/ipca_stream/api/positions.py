@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ipca_stream.api.moments import instant, instants
+from ipca_stream.api.moments import instants
 from ipca_stream.core.errors import InputError
 from ipca_stream.files import vocabulary
 from ipca_stream.files.small_table import read_small_table
@@ -58,7 +58,7 @@ def with_symbols_of(holdings: Holdings, symbols: pl.Series) -> Holdings:
 
 def _from_mapping(positions: Mapping[Any, Any], settings: Settings) -> tuple[Any, pl.DataFrame]:
     if any(hasattr(book, "keys") for _, book in positions.items()):
-        times = np.array([instant(when, settings) for when, _ in positions.items()])
+        times = instants(pl.Series([str(when) for when, _ in positions.items()]), settings)
         books = [amounts_of(book) for _, book in positions.items()]
     else:
         times, books = _ALWAYS, [amounts_of(positions)]

@@ -10,7 +10,18 @@ import typer
 
 from ipca_stream.core.errors import IpcaError
 
-COMMANDS = ("demo", "run", "tail", "state", "publish", "simulate", "replay", "select-k", "evaluate")
+COMMANDS = (
+    "demo",
+    "run",
+    "tail",
+    "state",
+    "publish",
+    "simulate",
+    "replay",
+    "select-k",
+    "evaluate",
+    "attribute",
+)
 
 
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:

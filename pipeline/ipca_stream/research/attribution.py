@@ -5,7 +5,7 @@ gets its share of that profit, which is the part times `(e^ret − 1) / ret` (Ca
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -48,6 +48,8 @@ class Attribution:
     bars: pl.DataFrame
     symbols: pl.DataFrame  # symbol, profit and its parts
     notes: list[str]
+    book: dict[str, float] = field(repr=False)  # the last positions
+    model: FactorModel = field(repr=False)  # the last one
 
     @property
     def totals(self) -> dict[str, float]:
@@ -121,7 +123,9 @@ def attributed(
         traded=_traded(held, books[first:]),
     )
     symbols = cells.group_by(pl.col("symbol").cast(pl.String)).agg(pl.col(PARTS).sum())
-    return Attribution(bars, _with_profit(symbols).sort("symbol"), notes)
+    book = dict(held.filter(book=len(holdings.times) - 1).select("symbol", "amount").rows())
+    model = models[forecasts.model[-1]].in_regime(forecasts.regime[-1])
+    return Attribution(bars, _with_profit(symbols).sort("symbol"), notes, book, model)
 
 
 def _profits(rows: pl.DataFrame, held: pl.DataFrame, books: Ints) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The results as tables and bar charts for a terminal."""
 
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -9,6 +10,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ipca_stream.research.book_report import SHOWN, BookReport, money
 from ipca_stream.research.evaluation import Evaluation
 from ipca_stream.research.labels import CURVES, MEASURES, READING, SERIES, SKIP_NAMES, TARGETS
 from ipca_stream.research.selection import Selection
@@ -41,6 +43,36 @@ def evaluation_view(evaluation: Evaluation) -> RenderableType:
         tables.append(_by_k(evaluation))
     notes = _lines([*evaluation.notes, READING])
     return Group(*tables, *notes, "", *_lines(evaluation.findings, "bold"))
+
+
+def book_view(report: BookReport) -> RenderableType:
+    best = report.past.symbols.sort(-pl.col("profit").abs()).head(SHOWN)
+    tables = {
+        "Profit of the symbols that gained or lost most": best,
+        "Risk a bar, without the nights": report.past.risk,
+        "Risk now by factor; a move is the profit of a rise of one spread": report.factors,
+        "Risk now by position": report.positions,
+        "The hedge": report.hedge,
+    }
+    shown = [_listing(title, rows) for title, rows in tables.items() if len(rows)]
+    return Group(*shown, *_lines(report.notes), "", *_lines(report.findings, "bold"))
+
+
+def _listing(title: str, rows: pl.DataFrame) -> Table:
+    table = _table(title)
+    table.min_width = len(title)
+    formats: dict[str, Callable[[Any], str]] = {"share": "{:z.1%}".format, "ratio": "{:.2f}".format}
+    for column in rows:
+        table.add_column(column.name, justify="right" if column.dtype.is_numeric() else "left")
+        formats.setdefault(column.name, money if column.dtype.is_numeric() else _printable)
+    for row in rows.iter_rows(named=True):
+        table.add_row(*(Text("" if x is None else formats[name](x)) for name, x in row.items()))
+    return table
+
+
+def _printable(text: str) -> str:
+    """A symbol must not steer the terminal."""
+    return text if text.isprintable() else repr(text)
 
 
 def _scores(evaluation: Evaluation, target: str) -> Table:
