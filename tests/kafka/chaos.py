@@ -37,6 +37,7 @@ TRIALS = {
     "poison": lambda brokers, given: trials.poison(brokers, 5000, 9, given.seed),
     **{x: lambda brokers, _, x=x: services.registry(brokers, NSE, x) for x in ("avro", "protobuf")},
     **{x: lambda brokers, _, x=x: services.ten_thousand_symbols(brokers, x) for x in SERVICES},
+    "starved": lambda brokers, _: services.starved(brokers),
     "soak": lambda brokers, given: trials.soak(brokers, given.minutes),
 }
 
@@ -55,7 +56,7 @@ def main():
         nodes = 3 if name == "one-of-three" else 1
         with managed_cluster() if name in SERVICES else cluster(nodes) as brokers:
             seen = TRIALS[name](brokers, given)
-        print(f"{name}: equal to a replay, in {time.monotonic() - began:.0f} s: {seen}", flush=True)
+        print(f"{name}: passed in {time.monotonic() - began:.0f} s: {seen}", flush=True)
 
 
 if __name__ == "__main__":

@@ -120,7 +120,7 @@ class Process:
         return until(found, seconds)
 
     def get(self, path):
-        url = self.says(r"http://127\.0\.0\.1:\d+")[0]
+        url = self.says(r"(?<=are at )http://127\.0\.0\.1:\d+")[0]
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
             with opener.open(url + path, timeout=30) as reply:

@@ -1,8 +1,10 @@
-"""Trials at full size on Schema Registry and on imitations of managed Kafka, for scripts/chaos."""
+"""Trials at full size on Schema Registry, managed Kafka and a CPU quota, for scripts/chaos."""
 
 import json
 import re
+import signal
 import time
+from threading import Event
 
 import polars as pl
 from confluent_kafka import Producer, murmur2
@@ -79,7 +81,35 @@ def ten_thousand_symbols(managed, service):
         assert second.stop() == 0, second.log
         events, bars = [x.value() for x in managed.plain.read(models)], desk.bars()
         parts = json.loads(events[-1]).get("parts", 1)
-        assert len((model := FactorModel.from_event(events[-parts:])).symbols) == 10_000
+        model = FactorModel.from_event(events[-parts:])
+        assert len(model.symbols) == 10_000
     largest = max(map(len, [*events, *(x.value() for x in bars)]))
     seen = {"bars": bars_in(expected), "their messages": len(bars), "parts of a model": parts}
     return seen | {"k": model.k, "largest message": largest, "MiB": peak}
+
+
+def starved(cluster):
+    """A worker that has yet to compile gets a fifth of a core, in slices, as a quota gives it."""
+    answers, slowest = {}, 0.0
+    with Desk(cluster) as desk:
+        process = desk.process({"NUMBA_CACHE_DIR": str(desk.folder)})
+        desk.callback((done := Event()).set)
+
+        def throttle():
+            while not done.wait(0.02):
+                process.child.send_signal(signal.SIGSTOP)
+                time.sleep(0.08)
+                process.child.send_signal(signal.SIGCONT)
+
+        desk.pool.submit(throttle)
+        process.get("/healthz")
+        began = time.monotonic()
+        while "ok" not in answers:
+            assert process.child.poll() is None, process.log
+            asked = time.monotonic()
+            assert process.get("/healthz")[0] == 200
+            slowest = max(slowest, time.monotonic() - asked)
+            answers.setdefault(process.get("/readyz")[1].strip(), round(time.monotonic() - began))
+            time.sleep(1)
+    assert any("compiling" in x for x in answers) and not any("broker" in x for x in answers)
+    return {"/readyz, from which second": answers, "slowest /healthz": round(slowest, 1)}

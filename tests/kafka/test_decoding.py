@@ -210,3 +210,13 @@ def test_polars_batches_are_read_up_to_the_limit(write, compression):
 )
 def test_a_message_past_the_limits_is_refused(message):
     assert decode(message()).faults[0][0] == Outcome.TOO_LARGE
+
+
+@pytest.mark.parametrize("zone", ["US/Eastern", "Not/In_This_Machines_Database"])
+def test_an_arrow_instant_needs_no_zone_database(zone):
+    stamps = pa.array([1_600_000_000_000_001]).view(pa.timestamp("us", zone))
+    table, sink = pa.table({"ts": stamps, "symbol": ["A"], "price": [1.0]}), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write(table)
+    (batch,) = MessageDecoder(Settings()).decode([sink.getvalue().to_pybytes()])
+    assert (batch.faults, batch.ticks.ts.tolist()) == ({}, [1_600_000_000_000_001_000])
