@@ -1,6 +1,7 @@
 """The same JSON lines are the same ticks in a file and on Kafka."""
 
 import json
+from functools import partial
 from math import log
 
 import numpy as np
@@ -10,11 +11,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ipca_stream import IpcaError, Settings
-from ipca_stream.files.reader import read_ticks
 from ipca_stream.kafka.wire.decoding import MessageDecoder
 from ipca_stream.ticks.batch import Kind, chosen_ticks
 from ipca_stream.ticks.verdict import verdict
 from tests.files.reading import at
+from tests.files.reading import read as read_file
+
+read = partial(read_file, stamps="instant")
 
 OPEN = at("2025-03-17T09:30")
 FIRST = {"ts": "2025-03-14T09:30:00Z", "symbol": "FIRST", "price": 1.5}
@@ -56,14 +59,14 @@ def on_kafka(texts, settings):
 def both_ways(tmp_path_factory):
     path = tmp_path_factory.mktemp("lines") / "ticks.jsonl"
 
-    def read(lines, **named):
+    def both(lines, **named):
         texts = [json.dumps(line).encode() for line in lines]
         path.write_bytes(b"\n".join(texts))
-        from_file = sound(read_ticks(path, Settings(**named)))
+        from_file = sound(read(path, **named))
         assert from_file == sound(on_kafka(texts, Settings(**named)))
         return from_file
 
-    return read
+    return both
 
 
 @settings(max_examples=400)
@@ -107,12 +110,21 @@ def test_where_a_file_stops_to_ask_a_message_is_rejected(both_ways, unclear):
 def test_a_file_of_epoch_milliseconds_from_1976_holds_no_compact_dates(tmp_path):
     days = at("1976-02-01") + 86_400 * 10**9 * np.arange(200)
     (tmp_path / "A.csv").write_text("ts,price\n" + "".join(f"{x // 10**6},1\n" for x in days))
-    assert [x[0] for x in sound(read_ticks(tmp_path / "A.csv", Settings()))] == days.tolist()
+    assert [
+        x[0]
+        for x in sound(
+            read(
+                tmp_path / "A.csv",
+            )
+        )
+    ] == days.tolist()
 
 
 def test_a_heartbeat_in_a_file_is_no_bad_tick(tmp_path):
     (tmp_path / "t.jsonl").write_text(f'{json.dumps(FIRST)}\n{{"ts": {OPEN}, "end": true}}\n')
-    reader = read_ticks(tmp_path / "t.jsonl", Settings())
+    reader = read(
+        tmp_path / "t.jsonl",
+    )
     assert (sum(map(len, reader)), reader.faults[0]) == (1, 0)
 
 
@@ -146,7 +158,7 @@ def test_where_and_ids_work_on_tables(tmp_path, suffix):
     table = {"ts": [OPEN] * 4, "symbol": ["A"] * 4, "return": [1, 2, 2, 4], "n": [1, 2, 2, 3]}
     path = tmp_path / f"ticks.{suffix}"
     getattr(pl.DataFrame(table | {"Side": list("TTTO")}), f"write_{suffix}")(path)
-    reader = read_ticks(path, Settings(where="side = 'T'", columns="id=n"))
+    reader = read(path, where="side = 'T'", columns="id=n")
     assert [tick[2] for tick in sound(reader)] == [1, 2]
     assert reader.notes[1:] == [
         "--where left out 1 rows.",
@@ -154,7 +166,7 @@ def test_where_and_ids_work_on_tables(tmp_path, suffix):
     ]
     for where, message in (("side = 'X'", "left out all 4 rows"), ("sid = 'T'", 'no column "sid"')):
         with pytest.raises(IpcaError, match=message):
-            list(read_ticks(path, Settings(where=where)))
+            list(read(path, where=where))
 
 
 @pytest.mark.parametrize("where", ["e =", "1 = 1", "size + 1", "size > avg(size)", "a; drop"])

@@ -185,7 +185,7 @@ def test_a_file_that_cannot_be_read_says_why(files, cause, reader_of):
 
 
 def test_input_with_too_many_symbols_is_refused(reader_of, monkeypatch):
-    monkeypatch.setattr("ipca_stream.files.reader.MOST_SYMBOLS", 1)
+    monkeypatch.setattr("ipca_stream.files.gathering.MOST_SYMBOLS", 1)
     with pytest.raises(InputError, match="over 1 different symbols, such as LOW, NA"):
         reader_of(PLAIN)
 

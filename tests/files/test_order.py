@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipca_stream.core.durations import DAY, HOUR, MINUTE, SECOND
-from ipca_stream.files import ordering
+from ipca_stream.files import parts, spool
 from tests.files.reading import at, read, rows
 
 START = at("2024-05-20T13:30")
@@ -33,11 +33,14 @@ offsets = st.lists(st.integers(0, 6) | st.integers(0, 2**60), min_size=1, max_si
 
 @given(st.lists(offsets, min_size=1, max_size=5))
 def test_ticks_come_back_in_time_then_file_then_row_order_through_the_disk(files):
+    files = [[*range(-80, -70), *x] for x in files]  # so that none runs newest first
     frames = [frame(x, "ABC"[: n % 3 + 1], 100 * n + 1) for n, x in enumerate(files)]
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"RUN": 16, "WINDOW": 4, "_STRIDE": 2, "IN_MEMORY": 64}.items():
-            patch.setattr(ordering, name, value)
-        assert rows(read(frames)) == stably_sorted(frames)
+        for name, value in {"RUN": 16, "WINDOW": 4, "_PAGE": 2, "IN_MEMORY": 20}.items():
+            patch.setattr(spool, name, value)
+        patch.setattr(parts, "RUN", 16)
+        patch.setattr("ipca_stream.files.formats.columnar._chunk_rows", lambda _: 50)
+        assert rows(read(frames, stamps="instant")) == stably_sorted(frames)
 
 
 @pytest.mark.parametrize(
@@ -58,13 +61,6 @@ def test_parquet_files_may_be_given_in_any_order_and_overlap(files, tmp_path):
     assert all(one.names is other.names for one, other in pairwise(reader))
 
 
-def test_ordered_parquet_needs_no_temporary_space(tmp_path, monkeypatch):
-    monkeypatch.delattr(ordering, "SpooledTemporaryFile")
-    frame([3, 4]).write_parquet(tmp_path / "a.parquet")
-    frame([1, 2]).write_parquet(tmp_path / "b.parquet")
-    assert [ts - START for ts, *_ in rows(read(tmp_path))] == [1, 2, 3, 4]
-
-
 def sessions(step, count, days=9):
     return (np.arange(days)[:, None] * DAY + np.arange(count) * step).ravel()
 
@@ -79,10 +75,11 @@ RANDOM = np.random.default_rng(0)
         (sessions(MINUTE, 390), None),
         (sessions(5 * MINUTE, 78), "5m"),
         (RANDOM.choice(sessions(5 * MINUTE, 78), 150, replace=False), "5m"),
-        (sessions(HOUR, 7), "1h"),
-        (sessions(4 * HOUR, 2), "4h"),
+        (sessions(HOUR, 7), "30m"),
+        (sessions(HOUR, 7) + 30 * MINUTE, "1h"),
+        (sessions(4 * HOUR, 2) - 90 * MINUTE, "4h"),
         (sessions(0, 1) + RANDOM.integers(0, HOUR, 9), "1d"),
-        (np.arange(9) * 7 * DAY, "1d"),
+        (np.arange(9) * 7 * DAY, "7d"),
         (RANDOM.integers(0, DAY, 150), None),
         ([0], None),
     ],

@@ -116,7 +116,7 @@ def test_a_bad_tick_in_parquet_is_located_by_row():
     TICKS.with_columns(TICKS["price"].clone().scatter(1203, 0)).write_parquet(
         "t.parquet", row_group_size=500
     )
-    assert 't.parquet row 1,204: "0.0" in column "price"' in command("t.parquet")
+    assert 't.parquet row 1,204: "0" in column "price"' in command("t.parquet")
 
 
 def test_a_saved_state_continues_bit_for_bit_and_skips_what_it_has_seen():
@@ -126,8 +126,8 @@ def test_a_saved_state_continues_bit_for_bit_and_skips_what_it_has_seen():
     summary = command("ticks.parquet --out b.parquet --load-state s --save-state s")
     assert f"{(TICKS['ts'] < cut).sum():,} before the loaded state" in summary
     assert pl.read_parquet(["a.parquet", "b.parquet"]).equals(replay(TICKS, bar="30s"))
-    command("ticks.parquet --out c.parquet --load-state s")
-    assert pl.read_parquet("c.parquet").is_empty()
+    with pytest.raises(IpcaError, match=f"{len(TICKS):,} ticks lie before the end of the loaded"):
+        command("ticks.parquet --out c.parquet --load-state s")
 
 
 def test_the_model_table_has_a_row_for_each_refit():

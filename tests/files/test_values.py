@@ -1,7 +1,7 @@
 import pytest
 
 from ipca_stream.core.errors import InputError
-from ipca_stream.files.formats import streams
+from ipca_stream.files.formats import text as text_blocks
 from tests.files.reading import at, rows
 
 NEW_YORK = {"timezone": "America/New_York"}
@@ -76,7 +76,7 @@ def test_a_date_that_reads_both_ways_needs_a_flag(reader_of):
 
 
 def test_a_much_later_date_or_another_file_settles_the_order(reader_of, monkeypatch):
-    monkeypatch.setattr(streams, "BLOCK", 30)
+    monkeypatch.setattr(text_blocks, "BLOCK", 30)
     early, telling = ["03/04/2025"] * 9, "13/04/2025"
     assert stamps(reader_of(stamped(*early, telling)))[0] == at("2025-04-03")
     assert stamps(reader_of({"a.csv": stamped(*early), "b.csv": stamped(telling)}))[0] == at(
@@ -109,7 +109,7 @@ def test_a_time_that_occurs_twice_needs_a_flag(reader_of):
         (stamped("2024-05-20 10:07 IST"), {}, "--timezone"),
         (stamped("2024-05-20 10:07"), {"calendar": "XNYS"}, "--timezone"),
         (stamped("1.71621E+12", "1.71622E+12"), {}, "rounded by a spreadsheet"),
-        (stamped("45432.58819", column="date"), {}, "day count"),
+        (stamped("45432.58819"), {}, "seconds since midnight.*--vendor excel"),
         ("date,time,sym,px\n20240520,34260,A,1\n20240520,34290,A,1\n", {}, "not a time like"),
         (priced("1,234", "987"), {}, r'line 2: "1,234" .* --decimal'),
     ],
@@ -145,7 +145,7 @@ def test_a_number_split_by_an_unquoted_comma_is_not_read_as_its_first_half(reade
 
 @pytest.mark.parametrize("block", [20, 1000])
 def test_lines_are_counted_through_titles_gaps_and_quoted_breaks(block, reader_of, monkeypatch):
-    monkeypatch.setattr(streams, "BLOCK", block)
+    monkeypatch.setattr(text_blocks, "BLOCK", block)
     text = 'Title\n\nts,symbol,last,note\n2024-05-20,A,1,"a\nb\nc"\n\n2024-05-21,A,n/a\x1b,\n'
     assert reader_of(text).faults[1] == [
         r'ticks.csv line 8: "n/a\x1b" in column "last" is not a price'

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from ipca_stream import IpcaError, replay
 from ipca_stream.core.durations import HOUR, SECOND
+from ipca_stream.kafka.wire.encoding import rfc3339
 from tests.kafka.desk import START, assert_same, market, messages_of, rows_of, tick
 from tests.kafka.memory import EPOCH, Topics
 from tests.kafka.test_decoding import ZSTD, arrow
@@ -284,3 +285,32 @@ def test_no_message_stops_a_universe(seed, batch, fussy):
     topics.wait(1.5)
     assert topics.watch.progress[-1].lag == 0
     topics.run(**named)
+
+
+def test_quotes_without_stamps_take_those_of_their_records():
+    topics, minute = Topics().run(vendor="binance-quote-stream"), START // 10**6
+    for n, bid in enumerate(["9", "10", "12", "13"]):
+        quote = {"u": n, "s": "A", "b": bid, "B": "1", "a": str(int(bid) + 2), "A": "1"}
+        topics.send([quote, {"result": None}], sent=minute + n * 60_000 + 5)
+    topics.wait(70)
+    rows = rows_of(topics.bars)
+    assert rows["ret"][1:3].to_list() == pytest.approx(np.log([11 / 10, 13 / 11]))
+    assert json.loads(topics.bars[0].value())["ts"] == rfc3339(START + 60 * SECOND)
+    assert not topics.dead_letters
+
+
+def test_corporate_actions_come_as_messages_and_outlive_a_crash():
+    topics, day = Topics().run(bar="1d"), np.datetime64(START, "ns").astype("datetime64[D]")
+    split = {"date": str(day + 2), "symbol": "A", "split": 2, "new_symbol": "B"}
+    topics.send([tick(0, "A", 100), [split, {"date": "soon", "symbol": "A", "dividend": 1}]])
+    topics.send([tick(86_400, "A", 102), {"ts": START + 2 * 24 * HOUR}])
+    topics.wait(2)
+    topics.run(bar="1d").send([split, tick(2 * 86_400, "B", 52), {"ts": START + 4 * 24 * HOUR}])
+    topics.wait(2)
+    topics.send([{"date": str(day), "symbol": "B", "dividend": 1}])
+    topics.wait(2)
+    rows = rows_of(topics.bars)
+    assert rows["symbol"].to_list() == ["A", "A", "B"]
+    assert rows["ret"][2] == pytest.approx(np.log(104 / 102))
+    assert [x["reason"] for x in topics.dead_letters] == ["bad_action"] * 2
+    assert "has had a bar since" in topics.dead_letters[1]["detail"]

@@ -44,7 +44,7 @@ def test_a_path_is_the_running_sum_of_the_symbols_rows_even_if_it_has_left(outpu
 def test_the_parts_add_up_to_the_return_of_every_real_stock(market_data):
     file = market_data / "us_1min_2018.parquet"
     reader = read_ticks([file], Settings())
-    history = history_of(replayed(Engine(reader.settings, events=True), reader.batches()))
+    history = history_of(replayed(Engine(reader.settings, events=True), reader))
     logs = pl.col("price").log()
     expected = pl.read_parquet(file).group_by("symbol").agg(logs.last() - logs.first())
     assert len(expected) == len(history.sums.names) == 284

@@ -10,7 +10,7 @@ from ipca_stream.api.replay import (
     REPLAY_SETTINGS,
     bar_returns,
     outputs,
-    require_sound_ticks,
+    require_used_ticks,
     residual_rows,
 )
 from ipca_stream.core.arrays import Floats
@@ -49,8 +49,8 @@ def select_k(
     def run(settings: Settings, watcher: Callable[[Refit], None]) -> int:
         engine = Engine(settings)
         engine.on_refit = watcher
-        deque(outputs(engine, reader.batches()), maxlen=0)
-        require_sound_ticks(engine, reader)
+        deque(outputs(engine, reader), maxlen=0)
+        require_used_ticks(engine, reader)
         return engine.rows_learned
 
     if settings.scale == "none":

@@ -11,17 +11,9 @@ import typer
 from ipca_stream.core.errors import IpcaError
 
 COMMANDS = (
-    "demo",
-    "run",
-    "tail",
-    "state",
-    "publish",
-    "simulate",
-    "replay",
-    "select-k",
-    "evaluate",
-    "attribute",
-)
+    "demo", "run", "tail", "state", "publish", "simulate", "bars", "replay", "attribute",
+    "select-k", "evaluate",
+)  # fmt: skip
 
 
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:

@@ -38,7 +38,7 @@ def publish(
     from ipca_stream.files.reader import read_ticks
     from ipca_stream.kafka.publish import publisher
 
-    began, reader = time.monotonic(), read_ticks(files, settings)
+    began, reader = time.monotonic(), read_ticks(files, settings, thin=False)
     stop = stop_on_signals()
     sent = publisher.publish(reader, settings, topic, partitions, pace, stop, format=format)
     for note in reader.notes:

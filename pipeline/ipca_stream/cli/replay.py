@@ -2,20 +2,25 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ipca_stream.cli.options import Files, with_settings
+from ipca_stream.cli.progress import progress_bar
 from ipca_stream.core.atomic import atomic_path
+from ipca_stream.core.errors import IpcaError
 from ipca_stream.settings import Settings
 from ipca_stream.settings.files import FileSettings, TickSettings
 from ipca_stream.settings.market import MarketSettings
 from ipca_stream.settings.model import ModelSettings
 from ipca_stream.state.files import write_draft
+
+if TYPE_CHECKING:
+    from ipca_stream.engine.output import Output
 
 
 @with_settings(TickSettings, FileSettings, MarketSettings, ModelSettings)
@@ -34,71 +39,82 @@ def replay(
     report: Annotated[Path | None, typer.Option(help="Charts, in one HTML file.")] = None,
     save_state: Annotated[Path | None, typer.Option(help="Save the final state here.")] = None,
     load_state: Annotated[Path | None, typer.Option(help="Go on from this saved state.")] = None,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="Keep the work here, and go on from it when run again.")
+    ] = None,
 ) -> None:
-    """Filter historical ticks from files."""
+    """Filter historical ticks from files. An output with {date} in its path is split by day."""
     began = time.monotonic()
     sys.setswitchinterval(2e-4)  # the decoding threads need the GIL often, and never for long
-    from ipca_stream.api.replay import loaded_engine, outputs, require_sound_ticks
+    from ipca_stream.api import replay as api
+    from ipca_stream.api.checkpoint import Checkpoint
     from ipca_stream.cli.replay_summary import Summary
+    from ipca_stream.files.output.daily import EACH_DATE, OutputFile
     from ipca_stream.files.output.tables import factor_table, model_table, residual_table
-    from ipca_stream.files.output.writers import table_writer
-    from ipca_stream.files.reader import read_ticks
-    from ipca_stream.files.sources import refuse_overwriting
+    from ipca_stream.files.reader import Means, read_ticks
+    from ipca_stream.files.sources import expand, refuse_overwriting
 
-    results = [out, model_out, factors_out, report]
-    refuse_overwriting(files, [*results, save_state or load_state])
+    sources, results = expand(files), [out, model_out, factors_out, report]
+    refuse_overwriting(sources, [*results, save_state or load_state])
     if load_state and save_state:
         refuse_overwriting([load_state], results)
+    if checkpoint and (report or not all(EACH_DATE in str(x) for x in results if x)):
+        raise IpcaError(
+            "--checkpoint needs outputs that are split by day, as in --out 'out/{date}.parquet', "
+            "and cannot go on with a --report"
+        )
+    kept = Checkpoint(checkpoint, sources, settings, [*results, load_state]) if checkpoint else None
+    makers: list[tuple[Path | None, Callable[[Output], Any]]] = [
+        (model_out, model_table),
+        (factors_out, lambda output: factor_table(output.bars)),
+        (out, lambda output: residual_table(output.bars)),
+    ]
     events, summary = bool(model_out or report), Summary()
     with ExitStack() as stack:
         # Every path is checked before the work. The state lands last, so no rerun skips bars.
         state_draft, report_draft = (
             x and stack.enter_context(atomic_path(x)) for x in (save_state, report)
         )
-        write_models, write_factors, write_bars = (
-            x and stack.enter_context(table_writer(x)) for x in (model_out, factors_out, out)
-        )
-        engine = loaded_engine(load_state, settings, events) if load_state else None
-        reader = read_ticks(
-            files, engine.settings if engine else settings, stack.enter_context(_progress_bar())
-        )
-        batches = reader.batches()  # these load while the engine's libraries do
+        tables = [(OutputFile(path, stack), make) for path, make in makers if path]
+        engine = api.loaded_engine(load_state, settings, events) if load_state else None
+        progress = stack.enter_context(progress_bar())
+        means = Means(progress, finished=kept.parts if kept else None, meanwhile=api.load_engine)
+        reader = read_ticks(sources, engine.settings if engine else settings, means)
         from ipca_stream.engine.engine import Engine
 
+        goes_on = bool(kept and kept.state.exists())
+        if kept and goes_on:
+            engine = api.loaded_engine(kept.state, reader.settings, events)
         engine = engine or Engine(reader.settings, events)
+        notes = (
+            ["The days that the checkpoint had finished are skipped."] if goes_on else engine.notes
+        )
         if report:
             from ipca_stream.monitor.report import Report
 
-            charts = Report(
-                ", ".join(Path(name).name for name in files[:3]) + "…" * (len(files) > 3)
-            )
-        for output in outputs(engine, batches):
-            summary.add(output.bars)
-            if write_bars:
-                write_bars(residual_table(output.bars))
-            if write_models:
-                write_models(model_table(output))
-            if write_factors:
-                write_factors(factor_table(output.bars))
-            if report:
-                charts.add(output)
-        require_sound_ticks(engine, reader)
+            title = ", ".join(Path(name).name for name in files[:3]) + "…" * (len(files) > 3)
+            charts = Report(title, engine.settings, engine.model)
+        is_split = kept or any(file.is_split for file, _ in tables)
+        for date, batches in api.by_day(engine, reader) if is_split else [("", iter(reader))]:
+            before = summary.bars
+            with ExitStack() as day:
+                writers = [(day.enter_context(file.day(date)), make) for file, make in tables]
+                for output in api.outputs(engine, batches):
+                    summary.add(output.bars)
+                    for write, make in writers:
+                        write(make(output))
+                    if report:
+                        charts.add(output)
+            if kept and summary.bars > before:
+                kept.save(engine)
+        if not goes_on:
+            api.require_used_ticks(engine, reader)
+        notes, advice = notes + reader.notes, summary.advice(engine, reader)
         if report_draft:
-            write_draft(report_draft, charts.html().encode())
+            write_draft(report_draft, charts.html(summary.facts(engine), notes, advice).encode())
         if state_draft:
             write_draft(state_draft, engine.to_bytes())
+    if kept:
+        kept.remove()
     written = [path for path in (*results, save_state) if path]
-    typer.echo(summary.text(engine, engine.notes + reader.notes, written, time.monotonic() - began))
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[str, float], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Opening", total=1)
-        yield lambda stage, done: bar.update(task, description=stage, completed=min(done, 0.999))
+    typer.echo(summary.text(engine, notes, advice, written, time.monotonic() - began))

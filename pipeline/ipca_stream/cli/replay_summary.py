@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ipca_stream.api.splits import SplitWatch
+from ipca_stream.core.stores import shown
 from ipca_stream.files.table import listed
 from ipca_stream.model.status import STATUS_NAMES
-from ipca_stream.ticks.verdict import Outcome
+from ipca_stream.ticks.verdict import FIRST_REJECTION, Outcome
 
 if TYPE_CHECKING:
     from ipca_stream.engine.engine import Engine
     from ipca_stream.engine.output import Bars
+    from ipca_stream.files.reader import TickReader
     from ipca_stream.model.factors import Symbol
 
 _FATES = {
@@ -30,39 +33,56 @@ _FATES = {
 
 class Summary:
     def __init__(self) -> None:
-        self._bars = 0
+        self.bars = 0
         self._ends: list[int] = []  # of the first bar and the last
         self._rows = np.zeros(len(STATUS_NAMES), np.int64)
         self._symbols: set[str] = set()
+        self._splits = SplitWatch()
 
     def add(self, bars: "Bars") -> None:
         if len(bars):
-            self._bars += len(bars)
+            self.bars += len(bars)
+            self._splits.add(bars)
             self._ends = [(self._ends or bars.ts)[0], bars.ts[-1]]
             self._rows += np.bincount(bars.status, minlength=len(STATUS_NAMES))
             seen = np.flatnonzero(np.bincount(bars.symbol)).tolist()
             self._symbols.update(map(bars.names.__getitem__, seen))
 
-    def text(
-        self, engine: "Engine", notes: Sequence[str], written: Sequence[Path], seconds: float
-    ) -> str:
+    def facts(self, engine: "Engine") -> dict[str, str]:
         fates = [_FATES.get(x, x.name.lower().replace("_", " ")) for x in Outcome]
         span = ", ending from " + " to ".join(map(_time, self._ends)) if self._ends else ""
-        model = engine.model
-        table = {
+        facts = {
             "ticks": _tally(engine.counts.tolist(), fates),
-            "bars": f"{self._bars:,} of {engine.settings.bar}{span}",
+            "bars": f"{self.bars:,} of {engine.settings.bar}{span}",
             "symbols": f"{len(self._symbols):,}",
             "rows": _tally(self._rows.tolist(), STATUS_NAMES),
-            "k": f"{model.k}, after refit {model.number:,}" if model else "no model yet",
-            **(
-                {"follow": followers_text(model.followers, 40)} if model and model.followers else {}
-            ),
-            "wrote": ", ".join(map(str, written)) or "nothing; --out saves the residuals",
+            "k": "no model yet",
+        }
+        if model := engine.model:
+            how = "chosen" if engine.settings.k is None else "fixed"
+            facts["k"] = f"{model.k}, {how}, after refit {model.number:,}"
+            facts |= {"follow": followers_text(model.followers, 40)} if model.followers else {}
+        return facts
+
+    def advice(self, engine: "Engine", reader: "TickReader") -> list[str]:
+        share = engine.counts[FIRST_REJECTION:].sum() / max(engine.counts.sum(), 1)
+        rejected = [f"{share:.0%} of the ticks were rejected."] if share >= 0.01 else []
+        return rejected + engine.advice() + ([] if reader.has_actions else self._splits.advice())
+
+    def text(
+        self,
+        engine: "Engine",
+        notes: Sequence[str],
+        advice: Sequence[str],
+        written: Sequence[Path],
+        seconds: float,
+    ) -> str:
+        table = self.facts(engine) | {
+            "wrote": ", ".join(map(shown, written)) or "nothing; --out saves the residuals",
             "time": f"{seconds:.1f} s",
         }
         rows = [f"  {name:<8} {value}" for name, value in table.items()]
-        return "\n".join([*notes, "", *rows, "", *engine.advice()]).rstrip()
+        return "\n".join([*notes, "", *rows, "", *advice]).rstrip()
 
 
 def _tally(counts: Sequence[int], names: Sequence[str]) -> str:
@@ -72,10 +92,10 @@ def _tally(counts: Sequence[int], names: Sequence[str]) -> str:
 
 def followers_text(followers: "Mapping[Symbol, Symbol | None]", most: int) -> str:
     """Each with its leader, if it has one. They are filtered, but shape no factor."""
-    shown = [
+    pairs = [
         f"{x}" + (f" → {leader}" if leader is not None else "") for x, leader in followers.items()
     ]
-    return listed(sorted(shown), most)
+    return listed(sorted(pairs), most)
 
 
 def _time(ts: int) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import caching
 from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
@@ -107,6 +108,13 @@ def routine(function: F) -> F:
 def summing_routine(function: F) -> F:
     """A routine whose sums may use SIMD lanes. Their order depends on their length alone."""
     return cast(F, register_jitable(**_SUMMING, **_INLINED)(function))
+
+
+def frozen(values: object, dtype: type) -> Any:
+    """One array type whatever comes in, so that a kernel is compiled once."""
+    view: Any = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
 
 
 @cache

@@ -10,10 +10,11 @@ from ipca_stream.core.arrays import Codes, Flags, Floats, Indices, Ints
 from ipca_stream.core.durations import MINUTE, duration_text, nanoseconds
 from ipca_stream.engine.assembly import Assembly, finished, gather, new_assembly
 from ipca_stream.engine.output import ModelEvent, Output
+from ipca_stream.market.actions import Due, WaitingActions
 from ipca_stream.market.binning import STRAYS, TIES
 from ipca_stream.market.calendar import TradingHours
 from ipca_stream.market.columns import SymbolColumns, width_for
-from ipca_stream.market.grid import bar_around, first_days
+from ipca_stream.market.grid import bar_around, bar_starts, dates_of, first_days
 from ipca_stream.market.open_bars import ClosedCells, OpenBars
 from ipca_stream.market.watermarks import Position, position_of
 from ipca_stream.model.advice import advice
@@ -25,6 +26,7 @@ from ipca_stream.settings import Settings
 from ipca_stream.settings.carried import ENGINE_SETTINGS, differences, with_saved
 from ipca_stream.state.loading import ensure, read_state, state_bytes
 from ipca_stream.state.schema import SavedEngine
+from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import Ticks
 
 _GRACE = MINUTE
@@ -49,6 +51,8 @@ class Engine:
         self.on_refit: Callable[[Refit], None] | None = None  # takes the place of `events`
         # Is told, for each bar in turn, the regime that was forecast for it, and `ByBar.steps`.
         self.on_forecasts: Callable[[Floats, Ints], None] | None = None
+        self._actions = WaitingActions(lambda: self._open.days, self._columns.last_end_of)
+        self._refused_actions: list[str] = []
         self._timer = timer
         self._just_loaded = False
         self._no_room_at: object = None  # saves looking again while nothing can have changed
@@ -115,7 +119,20 @@ class Engine:
         `waits` gives, for every source, the real time since it was last heard: it may jump that far
         at once. Without them every stamp is trusted, as in a sorted file.
         """
+        for action in ticks.actions:
+            self.announce(action)
         return self._open.add(ticks, source, waits, self._make_room)
+
+    def announce(self, action: Action) -> bool:
+        """It acts just before its date's first bar. False if its symbol has had one since."""
+        return self._actions.add(action)
+
+    def bar_starts(self, ts: Ints) -> Ints:
+        return bar_starts(self._open.grid, ts)
+
+    def dates(self, ts: Ints) -> Ints:
+        """The trading day of each stamp's bar, in days since 1970."""
+        return np.asarray(dates_of(self._open.days, self.bar_starts(ts)))
 
     def forget_open_bars(self) -> None:
         self._open.drop_cells()
@@ -135,7 +152,10 @@ class Engine:
         while first < len(cells.ends):
             silent = self._columns.silent_columns(int(cells.ends[first]))
             retired |= silent is not None and self._retire(self._stream.dismiss(silent))
-            last = self._columns.seat(cells, first, self._open.directory.names)
+            while (due := self._actions.next) is not None and due < cells.ends[first]:
+                retired |= self._act(self._actions.take())
+            stop = len(cells.ends) if due is None else int(cells.ends.searchsorted(due, "right"))
+            last = self._columns.seat(cells, first, stop, self._open.directory.names)
             self._fit_width(np.arange(self._columns.width))
             self._filter(cells, first, last, assembly, output)
             first = last
@@ -169,12 +189,16 @@ class Engine:
                     f"No ticks have come for {len(absent)} of --{name}, such as {absent[0]}."
                 )
         notes += hours.advice() if hours else []
+        if refused := self._refused_actions:
+            notes.append(f"{len(refused):,} corporate actions were left out: {refused[0]}.")
         return notes + self._columns.missed_days.advice()
 
     def to_bytes(self) -> bytes:
         settings, watch = self.settings.values_of(ENGINE_SETTINGS), self._watch
         parts = self._open.save(), self._columns.save(), self._stream.save()
-        return state_bytes(SavedEngine(settings, *parts, watch.save() if watch else None))
+        return state_bytes(
+            SavedEngine(settings, *parts, watch.save() if watch else None, self._actions.save())
+        )
 
     @classmethod
     def from_bytes(
@@ -196,6 +220,7 @@ class Engine:
         ensure(not unnamed.any(), "a symbol of the model has no name")
         if engine._watch and saved.watch:
             engine._watch.load(saved.watch)
+        engine._actions.load(saved.actions)
         engine._just_loaded = True
         if not resume:
             engine._open.forget_sources()
@@ -219,6 +244,29 @@ class Engine:
             if due:
                 self._refit(int(cells.ends[done.stop - 1]), output)
         gather(rows, results, first, columns.numbers, columns.columns, assembly)
+
+    def _act(self, due: Due) -> bool:
+        """Returns whether any name has been given up."""
+        columns, directory = self._columns, self._open.directory
+        for name in due.dividends | due.splits:
+            if not columns.adjust(name, due.dividends.get(name, 0), due.splits.get(name, 1)):
+                self._refused_actions.append(f"a dividend of {name} is more than its price")
+        # A ticker's last holder leaves the model only at a refit, so until then it needs a name.
+        taken = set(due.new_names.values()).intersection(columns.names) - due.new_names.keys()
+        names = due.new_names | {name: f"{name} (until {due.date})" for name in sorted(taken)}
+        if not names:
+            return False
+        if not all(map(directory.reserve, names.values())):
+            self._refused_actions.append(
+                f"the universe has no room for the new names of {due.date}"
+            )
+            return True
+        gone = np.zeros(columns.width, np.bool_)
+        gone[: len(columns.names)] = [name in taken for name in columns.names]
+        self._stream.dismiss(gone)
+        columns.names[:] = [names.get(name, name) for name in columns.names]
+        columns.index(directory.names)
+        return True
 
     def _reporter(self, ts: int, output: Output) -> Callable[[Refit], None] | None:
         if (watch := self._watch) is None:

@@ -1,31 +1,25 @@
-"""Doing the next pieces of work on other threads, while their results are used in order."""
+"""Starting the next pieces of work, while their results are used in order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice, repeat, takewhile
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from itertools import islice
 from typing import TypeVar
 
-T = TypeVar("T")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
-def ahead(jobs: Iterable[Callable[[], T]], threads: int, depth: int) -> Iterator[T]:
-    """Starts `depth` jobs at once, and one more for each result that is taken."""
-    pool, waiting = ThreadPoolExecutor(threads), iter(jobs)
-    started: deque[Future[T]] = deque(map(pool.submit, islice(waiting, depth)))
-
-    def results() -> Iterator[T]:
-        try:
-            while started:
-                result = started.popleft().result()
-                started.extend(map(pool.submit, islice(waiting, 1)))
-                yield result
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    return results()
-
-
-def read_ahead(items: Iterator[T]) -> Iterator[T]:
-    jobs = repeat(lambda: next(items, None))
-    return takewhile(lambda item: item is not None, ahead(jobs, 1, 2))  # type: ignore[arg-type]
+def ahead(
+    start: Callable[[Job], Future[Result]], jobs: Iterable[Job], depth: int
+) -> Generator[Future[Result], None, None]:
+    """Keeps `depth` jobs started, so that memory is bounded. Closing it cancels those that wait."""
+    waiting = iter(jobs)
+    started = deque(map(start, islice(waiting, depth)))
+    try:
+        while started:
+            started.extend(map(start, islice(waiting, 1)))
+            yield started.popleft()
+    finally:
+        for future in started:
+            future.cancel()

@@ -1,139 +1,182 @@
 """From a chunk of one table to ticks, with the place and the cause of each bad one."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from ipca_stream.core.arrays import Floats, Indices, Ints
+from ipca_stream.core.arrays import Floats, Ints
 from ipca_stream.core.errors import InputError
-from ipca_stream.files.layout.finder import UNKNOWN_VALUES, Layout
+from ipca_stream.files.beside import QuoteSides, own_actions, with_untraded
+from ipca_stream.files.faults import Faults, columns_text, names_text
+from ipca_stream.files.layout.finder import UNKNOWN_VALUES, find_layout
+from ipca_stream.files.layout.recognition import find_vendor
 from ipca_stream.files.table import Chunk, Table, listed, quoted
-from ipca_stream.files.vocabulary import DATE, key
+from ipca_stream.files.vocabulary import DATE, ENDS, is_unnamed, key
 from ipca_stream.settings import Settings
-from ipca_stream.ticks.batch import Kind, Ticks, chosen_ticks
-from ipca_stream.ticks.fields import Names
-from ipca_stream.ticks.reading import KINDS, FieldReader
+from ipca_stream.ticks.batch import NO_TIME, Kind, Ticks, chosen_ticks, joined_ticks, no_ticks
+from ipca_stream.ticks.fields import Fields
+from ipca_stream.ticks.reading import KINDS, FieldReader, where_of
 from ipca_stream.ticks.symbols import with_clean_names
-from ipca_stream.ticks.values import FieldValues, FileHints, UnclearCellError, blank, chosen
-from ipca_stream.ticks.verdict import Outcome, verdict
+from ipca_stream.ticks.values import FileHints, UnclearCellError, UnclearOrderError, blank, chosen
+from ipca_stream.ticks.vendors import UNKNOWN, with_vendor
 
-if TYPE_CHECKING:  # it imports polars
-    from ipca_stream.ticks.where import Where
-
-FAULTS_SHOWN = 5
-_EMPTY = "an empty cell"
-_FROM_PATH = "symbol from the file's name"
+FROM_PATH = "symbol from the file's name"
+_TELLING_TICKS = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Faults:
-    count: int
-    first: list[str]
+class UnclearDatesError(InputError):
+    """A table's dates could start with the day or the month, unless other tables show which."""
 
 
 class TableDecoder:
-    def __init__(
-        self,
-        table: Table,
-        layout: Layout,
-        settings: Settings,
-        find_order: Callable[["TableDecoder"], str | None],
-        where: "Where | None",
-    ) -> None:
-        self.table, self.layout, self._settings = table, layout, settings
-        hints = FileHints(key(layout.fields.ts[0]) in DATE, lambda: find_order(self))
-        self._reader = FieldReader(layout.fields, settings, hints)
-        self._where = where
-        self.left_out: dict[int, int] = {}  # rows, by their chunk's first
-        self._wide_role = next(iter(layout.fields.values))
-        self.faults: dict[int, Faults] = {}  # by first row, so a chunk may be decoded twice
+    """`date_order` is the one that other tables have shown."""
+
+    def __init__(self, table: Table, settings: Settings, date_order: str | None = None) -> None:
+        vendor = find_vendor(table, settings.vendor)
+        self._where = where_of(settings, vendor, _may_filter(table, settings))
+        settings = with_vendor(settings, vendor)
+        tested = self._where.names if self._where else ()
+        layout = find_layout(table, settings.columns, tested, vendor)
+        self.table, self.layout, self.vendor = table, layout, vendor
+        columns = {column.name: column for column in table.columns}
+        stamp, *clock = layout.fields.ts
+        if settings.stamps == "auto" and key(layout.fields.ts[-1]) in ENDS:
+            settings = settings.updated({"stamps": "end"})
+        whole = None if clock else columns.get(stamp)
+        hints = FileHints(
+            key(stamp) in DATE or is_unnamed(stamp),
+            lambda: self._own_order() or date_order,
+            are_dates=bool(whole and whole.is_day),
+            at_midnight=bool(whole and whole.at_midnight),
+        )
+        samples = (columns[x].sample for x in layout.fields.value_names if x in columns)
+        if vendor.unit != 1 and any("." in cell for sample in samples for cell in sample):
+            vendor = replace(vendor, unit=1)
+        self.settings, self.are_dates = settings, hints.are_dates or hints.at_midnight
+        self.reader = FieldReader(layout.fields, settings, hints, vendor)
+        self.faults = Faults(table, layout.fields, settings)
+        self.left_out = 0  # rows
+        self.newest_first: bool | None = None  # until the stamps have shown it
+        self.sides = QuoteSides(self.reader, layout.fields)
+        self._wide_role = "return" if settings.percent else next(iter(layout.fields.values))
+
+    def aside(self) -> Self:
+        """One for a second look at some rows, which changes none of this one's counts."""
+        other = copy(self)
+        other.faults = Faults(self.table, self.layout.fields, self.settings)
+        other.sides = QuoteSides(self.reader, self.layout.fields)
+        return other
 
     def describe(self) -> str:
         """What was read as what."""
-        layout, fields = self.layout, self.layout.fields
-        returns = f"{self._settings.returns} return"
+        layout, fields, settings = self.layout, self.layout.fields, self.settings
+        form = "simple" if self.vendor.returns == "simple" else settings.returns
+        returns = f"{'percent' if settings.percent else form} return"
         held = {"price": "price from", "quotes": "price from the middle of"}
         held["return"] = f"{returns} from"
-        parts = [f"time from {_both(fields.ts)}"]
+        stamps = "end" if settings.stamps == "end" else "time"
+        parts = [f"in the layout {self.vendor.name}"] * (self.vendor is not UNKNOWN)
+        parts.append(f"{stamps} from {names_text(fields.ts)}")
+        parts += ["and from each symbol's own dates"] * bool(layout.own_dates)
         if layout.wide:
             value = returns if self._wide_role == "return" else "price"
             parts.append(f"a {value} for each symbol from {listed(fields.value_names, 4)}")
             parts += [f"leaving out {listed(layout.skipped)}"] * bool(layout.skipped)
         else:
-            parts.append(f"symbol from {_both(fields.symbol)}" if fields.symbol else _FROM_PATH)
-            values = (f"{held[role]} {_both(names)}" for role, names in self._seen_values().items())
-            parts.append(", or else ".join(values))
-        return ", ".join(parts + self._reader.notes)
+            parts.append(f"symbol from {names_text(fields.symbol)}" if fields.symbol else FROM_PATH)
+            values = self.faults.seen_values.items()
+            parts.append(", or else ".join(f"{held[x]} {names_text(names)}" for x, names in values))
+            parts += [
+                f"{x} from {names_text(fields.beside[x])}" for x in fields.beside if x != "volume"
+            ]
+        return ", ".join(parts + ["newest first"] * bool(self.newest_first) + self.reader.notes)
 
     def decode(self, chunk: Chunk) -> Ticks:
         """Ticks in the order of their rows. Empty rows, and a wide table's gaps, are no ticks."""
+        return self.with_places(chunk)[0]
+
+    def with_places(self, chunk: Chunk) -> tuple[Ticks, Chunk, Ints | slice]:
+        """Also the chunk's rows that pass `where`, and for a long table each tick's place there."""
         layout, rows = self.layout, len(chunk.rows)
         if layout.constants:
             fixed = {name: pa.repeat(value, rows) for name, value in layout.constants.items()}
             chunk = replace(chunk, cells={**fixed, **chunk.cells})
-        if self._where and not len((chunk := self._kept(chunk, self._where)).rows):
-            return Ticks(np.zeros(0, np.int64), np.zeros(0, np.int32), (), np.zeros(0))
+        if self._where:
+            tested = [chunk.cells[name] for name in layout.fields.tested]
+            if not (kept := self._where.keeps(tested, chunk.broken)).all():
+                chunk = _chosen_rows(chunk, np.flatnonzero(kept))
+                self.left_out += rows - len(chunk.rows)
+        if not len(chunk.rows):
+            return no_ticks(), chunk, slice(0)
         try:
-            return self._wide(chunk) if layout.wide else self._long(chunk)
+            ticks, places = (self._wide(chunk), slice(0)) if layout.wide else self._long(chunk)
         except UnclearCellError as unclear:
-            cell = f"{quoted(unclear.value)} in {_columns(unclear.columns)}"
-            place = self._place(chunk, unclear.place)
-            raise InputError(f"{place}: {cell} {unclear.cause}") from None
+            cell = f"{quoted(unclear.value)} in {columns_text(unclear.columns)}"
+            place = f"{self.table.name} {self.table.unit} {int(chunk.rows[unclear.place]):,}"
+            kind = UnclearDatesError if isinstance(unclear, UnclearOrderError) else InputError
+            raise kind(f"{place}: {cell} {unclear.cause}") from None
+        return ticks, chunk, places
 
-    def _kept(self, chunk: Chunk, where: "Where") -> Chunk:
-        tested = [chunk.cells[name] for name in self.layout.fields.tested]
-        kept = np.flatnonzero(where.keeps(tested, chunk.broken))
-        self.left_out[int(chunk.rows[0])] = len(chunk.rows) - len(kept)
-        cells = {name: chosen(column, kept) for name, column in chunk.cells.items()}
-        broken = None if chunk.broken is None else chunk.broken[kept]
-        return Chunk(cells, np.asarray(chunk.rows)[kept], chunk.done, broken)
-
-    def _seen_values(self) -> Mapping[str, Names]:
-        """The kinds of value that the table's first rows show."""
-        seen, values = {column.name for column in self.table.columns}, self.layout.fields.values
-        return {role: names for role, names in values.items() if seen.issuperset(names)} or values
-
-    def _long(self, chunk: Chunk) -> Ticks:
-        layout, ticks = self.layout, self._reader.ticks(chunk.cells)
+    def _long(self, chunk: Chunk) -> tuple[Ticks, Ints | slice]:
+        layout, ticks = self.layout, self.reader.ticks(chunk.cells)
         if layout.symbols:
             symbol, names = with_clean_names(ticks.symbol, layout.symbols)
             ticks = replace(ticks, symbol=symbol, names=names)
+        self._note_order(ticks)
+        if self.vendor.blank_side_stands and not self.table.has_open_fields:
+            ticks = self.sides.filled(ticks, chunk.cells, bool(self.newest_first))
         if chunk.broken is not None:
             ticks = replace(ticks, value=np.where(chunk.broken, np.nan, ticks.value))
-        if (faults := self._faults_in(ticks)) is None:
-            return ticks
-        empty = np.all([blank(chunk.cells[name], False) for name in layout.wanted], axis=0)
-        empty &= chunk.broken is None or ~chunk.broken
-        self._record(chunk, faults * ~empty, np.arange(len(ticks)))
-        return chosen_ticks(ticks, np.flatnonzero(~empty)) if empty.any() else ticks
+        places: Ints | slice = slice(None)
+        if (faults := self.faults.among(ticks)) is not None:
+            empty = np.all([blank(chunk.cells[name], False) for name in layout.wanted], axis=0)
+            empty &= chunk.broken is None or ~chunk.broken
+            self.faults.record(chunk, faults * ~empty, np.arange(len(ticks)))
+            places = np.flatnonzero(~empty)
+        for name in layout.fields.beside.get("volume", ()):
+            ticks = with_untraded(ticks, chunk.cells[name])
+        actions = own_actions(ticks, chunk.cells, layout.fields, self.reader)
+        return joined_ticks([chosen_ticks(ticks, places), *actions]), places
 
     def _wide(self, chunk: Chunk) -> Ticks:
         from ipca_stream.ticks.numbers import joined
 
-        headers, ts = self.layout.fields.value_names, self._reader.stamps(chunk.cells)
+        layout, headers, rows = self.layout, self.layout.fields.value_names, len(chunk.rows)
         cells = joined([chunk.cells[name] for name in headers])
         try:
-            values = self._reader.numbers(cells).reshape(len(headers), -1)
+            values = self.reader.numbers(cells).reshape(len(headers), -1)
         except UnclearCellError as unclear:
-            at, unclear.place = divmod(unclear.place, len(ts))
+            at, unclear.place = divmod(unclear.place, rows)
             unclear.columns = [headers[at]]
             raise
         filled = ~np.isnan(values)
         if len(gaps := np.flatnonzero(~filled)):
             filled.flat[gaps] = ~blank(cells.gather(gaps), True)
+        filled &= ~np.isin(values, self.vendor.missing)
         if chunk.broken is not None:
             values = np.where(chunk.broken, np.nan, values)
         if self._wide_role == UNKNOWN_VALUES and filled.any():
             self._wide_role = self._role_of(values[np.isfinite(values)])
         row, column = np.nonzero(filled.T)
-        symbol, names = with_clean_names(column.astype(np.int32), self.layout.symbols)
-        kind = KINDS.get(self._wide_role, Kind.PRICE)
-        ticks = Ticks(ts[row], symbol, names, values[column, row], kind)
-        if (faults := self._faults_in(ticks)) is not None:
-            self._record(chunk, faults, row, column)
+        if layout.own_dates:
+            dates = {
+                x: self.reader.stamps(chunk.cells, (x,)) for x in dict.fromkeys(layout.own_dates)
+            }
+            ts = np.array([dates[name] for name in layout.own_dates])[column, row]
+        else:
+            ts = self.reader.stamps(chunk.cells)[row]
+        symbol, names = with_clean_names(column.astype(np.int32), layout.symbols)
+        value = self.reader.meant(self._wide_role, values[column, row])
+        ticks = Ticks(ts, symbol, names, value, KINDS.get(self._wide_role, Kind.PRICE))
+        self._note_order(ticks)
+        if (faults := self.faults.among(ticks)) is not None:
+            self.faults.record(chunk, faults, row, column)
+        if volumes := [chunk.cells[name] for name in layout.fields.beside.get("volume", ())]:
+            ticks = with_untraded(ticks, joined(volumes).gather(column * rows + row))
         return ticks
 
     def _role_of(self, values: Floats) -> str:
@@ -145,76 +188,35 @@ class TableDecoder:
         if not are_small and negative < 0.1:
             return "price"
         raise InputError(
-            f"{self.table.name}: its numbers look like neither prices nor returns; divide "
-            "percentages by 100, or choose with --columns 'price=*' or 'return=*'"
+            f"{self.table.name}: its numbers look like neither prices nor returns; if they are "
+            "returns in percent add --percent, or choose with --columns 'price=*' or 'return=*'"
         )
 
-    def _faults_in(self, ticks: Ticks) -> Ints | None:
-        """Each tick's verdict; None if all are sound, which their extremes show at once."""
+    def _note_order(self, ticks: Ticks) -> None:
+        if self.newest_first is None:
+            known = np.flatnonzero(ticks.ts[:_TELLING_TICKS] != NO_TIME)
+            known = known[np.argsort(ticks.symbol[known], kind="stable")]
+            steps = np.diff(ticks.ts[known])[np.diff(ticks.symbol[known]) == 0]
+            back, on = np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)
+            self.newest_first = bool(back > 4 * on) if back or on else None
 
-        def judged(ts: Ints, symbol: Indices, value: Floats) -> Ints:
-            if self._settings.returns == "simple":
-                with np.errstate(all="ignore"):
-                    value = np.where(ticks.kind == Kind.RETURN, np.log1p(value), value)
-            return np.asarray(verdict(ts, symbol >= 0, value, ticks.kind))
+    def _own_order(self) -> str | None:
+        from ipca_stream.ticks.stamps import date_order_in
 
-        columns: list[Any] = [ticks.ts, ticks.symbol, ticks.value]
-        if not len(ticks) or (
-            isinstance(ticks.kind, Kind)
-            and not judged(*(np.array([x.min(), x.max()]) for x in columns)).any()
-        ):
-            return None
-        faults = judged(*columns)
-        return faults if faults.any() else None
-
-    def _record(self, chunk: Chunk, faults: Ints, row: Ints, column: Ints | None = None) -> None:
-        if len(bad := np.flatnonzero(faults)):
-            first = (
-                self._explained(
-                    chunk, int(row[x]), faults[x], None if column is None else column[x]
-                )
-                for x in bad[:FAULTS_SHOWN]
-            )
-            self.faults[int(chunk.rows[0])] = Faults(len(bad), list(dict.fromkeys(first)))
-
-    def _explained(self, chunk: Chunk, at: int, fault: int, column: int | None) -> str:
-        if chunk.broken is not None and chunk.broken[at]:
-            return f"{self._place(chunk, at)} {self.table.flaw}"
-        fields = self.layout.fields
-        if fault == Outcome.BAD_STAMP:
-            names, wanted = fields.ts, "a time"
-        elif fault == Outcome.BAD_SYMBOL:
-            names, wanted = fields.symbol, "a symbol"
-        elif column is not None:
-            names = (fields.value_names[column],)
-            wanted = "a return" if fault == Outcome.BAD_RETURN else "a price"
-        else:
-            values = self._seen_values().items()
-            filled = (
-                (role, names)
-                for role, names in fields.values.items()
-                if any(_shown(chunk.cells[name], at) != _EMPTY for name in names)
-            )
-            role, names = next(filled, next(iter(values)))
-            wanted = "a return" if role == "return" else "a price"
-        cells = " and ".join(_shown(chunk.cells[name], at) for name in names)
-        return f"{self._place(chunk, at)}: {cells} in {_columns(names)} is not {wanted}"
-
-    def _place(self, chunk: Chunk, at: int) -> str:
-        return f"{self.table.name} {self.table.unit} {int(chunk.rows[at]):,}"
+        name = self.layout.fields.ts[0]
+        chunks = copy(self.table).chunks(Fields((name,))) if name in self.layout.wanted else ()
+        return next(filter(None, (date_order_in(chunk.cells[name]) for chunk in chunks)), None)
 
 
-def _both(names: Sequence[str]) -> str:
-    return " and ".join(map(quoted, names))
+def _may_filter(table: Table, settings: Settings) -> Callable[[str], bool]:
+    """A vendor's condition needs its column, and yields to a user who has a use for that."""
+    present = {key(column.name) for column in table.columns}
+    used = {key(name) for given in settings.columns.values() for name in given.split("+")}
+    return lambda name: (table.has_open_fields or key(name) in present) and key(name) not in used
 
 
-def _columns(names: Sequence[str]) -> str:
-    return f"column{'s' * (len(names) > 1)} {_both(names)}"
-
-
-def _shown(cells: FieldValues, at: int) -> str:
-    value = cells[at]
-    if isinstance(value, pa.Scalar):
-        is_time = isinstance(value, pa.TimestampScalar | pa.Date32Scalar)
-        value = value.value if is_time else value.as_py()  # Python's dates end at year 9999
-    return _EMPTY if value in (None, "") else quoted(value)
+def _chosen_rows(chunk: Chunk, kept: Ints) -> Chunk:
+    cells = {name: chosen(column, kept) for name, column in chunk.cells.items()}
+    broken = None if chunk.broken is None else chunk.broken[kept]
+    rows = kept + chunk.rows.start if isinstance(chunk.rows, range) else chunk.rows[kept]
+    return Chunk(cells, rows, chunk.done, broken)

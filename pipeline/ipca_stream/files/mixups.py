@@ -1,18 +1,33 @@
-"""Signs that two series have been spliced under one symbol, or one split between two."""
+"""Checks on a sample for series that are spliced, split or in the wrong unit.
 
+Each stops the reading and names what would settle the matter.
+"""
+
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from ipca_stream.core.arrays import Flags, Floats, Indices, Ints
+from ipca_stream.core.durations import MINUTE
 from ipca_stream.core.errors import InputError
+from ipca_stream.files import vocabulary as words
 from ipca_stream.files.decoder import TableDecoder
-from ipca_stream.files.table import listed, quoted
-from ipca_stream.ticks.batch import EARLIEST, Kind, Ticks, chosen_ticks
+from ipca_stream.files.table import Holds, listed, printable, quoted
+from ipca_stream.files.vocabulary import key
+from ipca_stream.ticks.batch import EARLIEST, LATEST, Kind, Ticks, chosen_ticks
+from ipca_stream.ticks.symbols import read_symbols
+from ipca_stream.ticks.values import chosen
 
 _SAMPLE = 1 << 15
+_MOST_LABELS, _MOST_VALUES = 12, 32  # columns that are looked at, and different values in one
+_LEAST_GAP = 1e-3  # between two series; less is the width of a quote
 _NAME_REMEDY = (
     "name symbols after whole file names with --columns symbol=@file, "
     "or after their folders with symbol=@folder"
@@ -21,6 +36,16 @@ _WIDE_REMEDY = (
     "leave one out, name the price column with --columns price=NAME, "
     "or if each column of both is a symbol's price, say so with price=*"
 )
+
+
+class Cover(NamedTuple):
+    """The time that a table covers for one symbol, which another table should not cover too."""
+
+    symbol: str
+    first: int
+    last: int
+    venue: str  # tables of one named venue may overlap
+    remedy: str
 
 
 def lookalikes(symbols: Iterable[str]) -> list[str]:
@@ -36,65 +61,206 @@ def lookalikes(symbols: Iterable[str]) -> list[str]:
     ]
 
 
-class Mixups:
-    """Checks the symbols that were guessed from the names of files or of columns."""
-
-    def __init__(self) -> None:
-        self._spans: dict[tuple[str, bool], dict[str, tuple[int, int]]] = defaultdict(dict)
-
-    def look_at(self, decoder: TableDecoder, ticks: Ticks) -> None:
-        layout, table = decoder.layout, decoder.table
-        if not layout.guessed:
-            return
-        ticks = chosen_ticks(
-            ticks, np.flatnonzero((ticks.ts >= EARLIEST) & np.isfinite(ticks.value))
-        )
-        if not len(ticks):
-            return
-        spans = self._spans[min(ticks.names), layout.wide]
-        first, last = int(ticks.ts.min()), int(ticks.ts.max())
-        before = spans.get(table.name, (first, last))
-        spans[table.name] = min(first, before[0]), max(last, before[1])
-
-        names = listed([column.name for column in table.columns], 12)
-        head = chosen_ticks(ticks, np.arange(min(len(ticks), _SAMPLE)))
-        if layout.wide and (_are_spliced(head) or _are_bars(head)):
+def check_values(decoder: TableDecoder, ticks: Ticks) -> None:
+    layout, table, settings = decoder.layout, decoder.table, decoder.settings
+    ticks = chosen_ticks(ticks, np.flatnonzero(_are_sound(ticks))[:_SAMPLE])
+    are_returns = bool(np.all(ticks.kind == Kind.RETURN))
+    names = listed([column.name for column in table.columns], 12)
+    if are_returns and len(ticks) >= 20 and not settings.percent:
+        is_large = np.quantile(np.abs(ticks.value), 0.9) > 0.5
+        if is_large and (settings.returns == "log" or ticks.value.min() < -1):
+            raise InputError(
+                f"{table.name}: its returns, such as {ticks.value[0]:g} and "
+                f"{ticks.value.max():g}, are too large for fractions; if they are in percent, "
+                "add --percent"
+            )
+    twice = _second_values(ticks, are_returns)
+    if layout.guessed and layout.wide:
+        if len(twice) > len(ticks) / 4 or (not are_returns and _are_bars(ticks)):
             raise InputError(
                 f"{table.name}: no price column among {names}, and they do not look like symbols; "
                 "name it with --columns price=NAME, or price=* if each column is a symbol"
             )
-        if not layout.wide and _are_spliced(head):
+        if not are_returns and (jumpy := _jumpy_symbols(ticks)):
             raise InputError(
-                f"{table.name}: it seems to hold several symbols, but there is no symbol column "
-                f"among {names}; name it with --columns symbol=NAME, or use the file's name with "
-                "symbol=@file"
+                f"{table.name}: {listed(jumpy, 3)} cannot be prices, as they change by so much "
+                "from row to row; take out such columns, or if each column is a symbol's price, "
+                "say so with --columns 'price=*'"
+            )
+    elif layout.guessed and len(twice) > len(ticks) / 4:
+        raise InputError(
+            f"{table.name}: it seems to hold several symbols, but there is no symbol column "
+            f"among {names}; name it with --columns symbol=NAME, or use the file's name with "
+            "symbol=@file"
+        )
+    # A bar has one close, and a day one return.
+    is_close = layout.wide or any("close" in key(name) for name in layout.fields.value_names)
+    if (
+        len(twice)
+        and settings.stamps != "instant"
+        and (decoder.are_dates if are_returns else is_close)
+    ):
+        when = np.datetime_as_string(np.datetime64(int(ticks.ts[twice[0]]), "ns"), "auto")
+        raise InputError(
+            f"{table.name}: {quoted(ticks.names[ticks.symbol[twice[0]]])} has two different "
+            f"values for {when}; if it holds several tables or series, keep one, as with --where, "
+            "or if the rows are ticks and no bars, add --stamps instant"
+        )
+
+
+def check_labels(decoder: TableDecoder) -> None:
+    """Looks for an unused column that tells instruments, or trades and other rows, apart."""
+    table, fields = decoder.table, decoder.layout.in_table
+    labels = list(_labels(decoder))[:_MOST_LABELS]
+    wider = replace(fields, tested=(*fields.tested, *labels))
+    if not labels or (chunk := next(copy(table).chunks(wider), None)) is None:
+        return
+    ticks, chunk, places = decoder.aside().with_places(chunk)
+    rows = np.arange(len(chunk.rows))[places]
+    sound = np.flatnonzero(_are_sound(ticks)[: len(rows)] & (ticks.value[: len(rows)] > 0))
+    sound = sound[np.broadcast_to(ticks.kind, len(ticks))[sound] != Kind.RETURN][: 2 * _SAMPLE]
+    sound = sound[np.lexsort((ticks.ts[sound], ticks.symbol[sound]))]
+    ticks = chosen_ticks(ticks, sound)
+    for label in labels:
+        codes, values = read_symbols([chosen(chunk.cells[label], rows[sound])])
+        used = np.unique(codes).tolist()
+        shown = [values[code] if code >= 0 else "" for code in used]
+        are_events = {"bid", "ask", "trade"} <= {re.sub("^best", "", key(x)) for x in shown}
+        if 1 < len(used) <= _MOST_VALUES and (are_events or _tells_apart(ticks, codes, used)):
+            raise InputError(f"{table.name}: {_mixed(decoder, label, shown)}")
+
+
+def cover_of(decoder: TableDecoder, ticks: Ticks, before: Cover | None) -> Cover | None:
+    """For a symbol that was guessed, or a table of one venue."""
+    layout = decoder.layout
+    unused = (x for x in decoder.table.columns if x.name not in layout.wanted)
+    venue = next((x for x in unused if key(x.name) in words.VENUE and len(x.sample) == 1), None)
+    is_named = venue is not None and venue.holds is Holds.TEXT and len(venue.sample[0]) > 1
+    if not (layout.guessed or is_named) or not len(ts := ticks.ts[_are_sound(ticks)]):
+        return before
+    first, last = int(ts.min()), int(ts.max())
+    if before:
+        return before._replace(first=min(first, before.first), last=max(last, before.last))
+    if venue is None or layout.guessed:
+        return Cover(
+            min(ticks.names), first, last, "", _WIDE_REMEDY if layout.wide else _NAME_REMEDY
+        )
+    joined = (
+        quoted(f"symbol={layout.fields.symbol[0]}+{venue.name}") if layout.fields.symbol else ""
+    )
+    remedy = f"their {quoted(venue.name)} differs, so leave one out or add --columns {joined}"
+    return Cover(min(ticks.names), first, last, venue.sample[0], remedy) if joined else None
+
+
+def compare_files(covers: Iterable[tuple[str, Cover]]) -> None:
+    """Refuses two tables that cover the same time for one symbol."""
+    ordered = sorted(covers, key=lambda named: (named[1].remedy, named[1]))
+    for (one, a), (other, b) in pairwise(ordered):
+        if one == other or (a.symbol, a.remedy) != (b.symbol, b.remedy) or a.venue == b.venue != "":
+            continue
+        if min(a.last, b.last) - b.first > min(a.last - a.first, b.last - b.first) / 2:
+            raise InputError(
+                f"{one} and {other} cover the same time, and both seem to hold "
+                f"{quoted(a.symbol)}; {a.remedy}"
             )
 
-    def compare_files(self) -> None:
-        """Refuses two files that cover the same time under the same guessed symbol."""
-        for (symbol, wide), spans in self._spans.items():
-            for one, other in pairwise(sorted(spans, key=spans.__getitem__)):
-                (start, end), (other_start, other_end) = spans[one], spans[other]
-                shorter = min(end - start, other_end - other_start)
-                if min(end, other_end) - other_start > shorter / 2:
-                    raise InputError(
-                        f"{one} and {other} cover the same time, and both seem to hold "
-                        f"{quoted(symbol)}; {_WIDE_REMEDY if wide else _NAME_REMEDY}"
-                    )
+
+def _are_sound(ticks: Ticks) -> Flags:
+    known = (ticks.ts >= EARLIEST) & (ticks.ts < LATEST) & (ticks.symbol >= 0)
+    return np.asarray(known & np.isfinite(ticks.value) & (ticks.kind < Kind.SPLIT))
 
 
-def _are_spliced(ticks: Ticks) -> bool:
-    """Whether one symbol often has quite different values at the same time."""
-    ticks = chosen_ticks(ticks, np.lexsort((ticks.ts, ticks.symbol)))
+def _labels(decoder: TableDecoder) -> Iterator[str]:
+    """A trade's side is none, though buys and sells differ by the spread."""
+    vendor, names = decoder.vendor, [column.name for column in decoder.table.columns]
+    for x in () if decoder.layout.wide else decoder.table.columns:
+        if x.name in decoder.layout.wanted or names.count(x.name) > 1:
+            continue
+        if vendor.labels is not None:
+            yield from [x.name] * (key(x.name) in map(key, vendor.labels))
+        elif key(x.name) not in words.AMOUNTS and not words.is_unnamed(x.name):
+            is_side = re.search("side|maker|taker|buy|aggress|direction", key(x.name))
+            is_code = x.holds is Holds.NUMBER and all(map(str.isdecimal, filter(None, x.sample)))
+            may_be = x.holds in (Holds.TEXT, Holds.NOTHING, Holds.STAMP) or is_code
+            yield from [x.name] * (may_be and not (is_side and len(x.sample) <= 2))
+
+
+def _closes(ticks: Ticks, among: Flags | slice) -> tuple[Ints, Floats]:
+    """A key for each symbol and minute, in order, and its last log price."""
+    keys = (ticks.symbol.astype(np.int64) << 32 | (ticks.ts - EARLIEST) // MINUTE)[among]
+    is_last = np.diff(keys, append=-1) != 0
+    return keys[is_last], np.log(ticks.value[among][is_last])
+
+
+def _tells_apart(ticks: Ticks, codes: Indices, used: Sequence[int]) -> bool:
+    """Whether the rows of one value lie far from the minutes' last prices, or move much less.
+
+    Another instrument lies steadily to one side. A venue that trades at the middle of the quote
+    does not, so it takes more than a third less to stop for that.
+    """
+    all_keys, all_prices = _closes(ticks, slice(None))
+    for code in used:
+        keys, own = _closes(ticks, codes == code)
+        mixed, same = all_prices[all_keys.searchsorted(keys)], np.diff(keys >> 32) == 0
+        apart = np.abs(own - mixed)
+        if (apart > 0.25).sum() >= max(2, len(keys) / 2):
+            return True
+        if same.sum() >= max(20, len(all_keys) / 20) and apart.mean() > _LEAST_GAP / 2:
+            moves, mixed_moves = (np.abs(np.diff(x))[same].mean() for x in (own, mixed))
+            is_steady = np.abs(np.bincount(keys >> 32, own - mixed)).sum() > 0.8 * apart.sum()
+            is_far = is_steady and apart.mean() > max(3 * moves, _LEAST_GAP)
+            if is_far or moves < (2 / 3 if is_steady else 1 / 2) * mixed_moves:
+                return True
+    return False
+
+
+def _mixed(decoder: TableDecoder, label: str, values: Sequence[str]) -> str:
+    field = label if re.fullmatch(r"[A-Za-z_][\w.]*", label) else '\\"' + label + '\\"'
+    likely = min(filter(None, values), key=lambda x: key(x) not in ("t", "trade", "eq", "spot"))
+    symbol = decoder.layout.fields.symbol
+    apart = (
+        f"keep them apart with --columns {quoted(f'symbol={symbol[0]}+{label}')}, "
+        if symbol
+        else ""
+    )
+    return (
+        f"the prices of one symbol differ by {quoted(label)} ({listed(values, 5)}), so it seems to "
+        f"mix instruments, or trades with other rows; {apart}keep some as with --where "
+        f"\"{printable(field)} = '{printable(likely)}'\", or keep all with --where "
+        f'"{printable(field)} IS NULL OR {printable(field)} IS NOT NULL"'
+    )
+
+
+def _second_values(ticks: Ticks, are_returns: bool) -> Ints:
+    """The places of ticks that differ from an earlier one of their symbol and stamp."""
+    order = np.lexsort((ticks.ts, ticks.symbol))
+    ticks = chosen_ticks(ticks, order)
     together = (np.diff(ticks.ts) == 0) & (np.diff(ticks.symbol) == 0)
-    if ticks.kind is Kind.PRICE:
-        together &= np.abs(ticks.value[1:] / 2 - ticks.value[:-1] / 2) > 0.01 * ticks.value[1:]
-    return bool(np.count_nonzero(together) > len(ticks) / 4)
+    change = np.abs(ticks.value[1:] / 2 - ticks.value[:-1] / 2)
+    return np.extract(
+        together & (change > (0 if are_returns else 0.01 * ticks.value[1:])), order[1:]
+    )
+
+
+def _jumpy_symbols(ticks: Ticks) -> list[str]:
+    """Those of whole numbers that change by over a tenth in most rows, as volumes do."""
+    order = np.argsort(ticks.symbol, kind="stable")
+    symbol, value = ticks.symbol[order], ticks.value[order]
+    same = np.diff(symbol) == 0
+    jumps = np.abs(np.diff(value)) > 0.1 * value[1:]
+    rows, jumped, broken = (
+        np.bincount(symbol[1:][same & x], minlength=len(ticks.names))
+        for x in (same, jumps, value[1:] % 1 > 0)
+    )
+    return [
+        ticks.names[at]
+        for at in np.flatnonzero((rows >= 10) & (jumped > rows / 2) & (broken == 0)).tolist()
+    ]
 
 
 def _are_bars(ticks: Ticks) -> bool:
     """Whether two columns closely enclose two others, as a high and a low do."""
-    if ticks.kind is not Kind.PRICE or not 4 <= len(ticks.names) <= 12:
+    if not 4 <= len(ticks.names) <= 12:
         return False
     times, row = np.unique(ticks.ts, return_inverse=True)
     table = np.full((len(ticks.names), len(times)), np.nan)

@@ -1,17 +1,22 @@
 """Short tables that go with the ticks, such as corporate actions or positions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from ipca_stream.core.arrays import Flags, Floats, Ints
 from ipca_stream.core.errors import InputError
 from ipca_stream.files.sources import expand, open_table
-from ipca_stream.files.table import listed
+from ipca_stream.files.table import listed, quoted
 from ipca_stream.files.vocabulary import key
 from ipca_stream.settings import Settings
+from ipca_stream.ticks.batch import NO_TIME
 from ipca_stream.ticks.fields import Fields
-from ipca_stream.ticks.values import as_series
+from ipca_stream.ticks.reading import FieldReader
+from ipca_stream.ticks.values import MIDNIGHT, FileHints, UnclearCellError, as_series, blank
 
 MOST_ROWS = 20_000_000
 
@@ -45,3 +50,36 @@ def read_small_table(
         texts = pl.DataFrame(cells).select(pl.all().cast(pl.String).str.strip_chars())
         parts.append(texts.select(pl.all().replace("", None)).with_columns(place=places))
     return pl.concat(parts).filter(pl.any_horizontal(pl.exclude("place").is_not_null()))
+
+
+def numbers_in(rows: pl.DataFrame, name: str, settings: Settings, ratios: bool = False) -> Floats:
+    """NaN for an empty cell. With `ratios`, 3:2 is a number too."""
+    with _reader(rows, name, settings) as reader:
+        numbers = (reader.ratios if ratios else reader.numbers)(rows[name])
+        _refuse(rows[name], ~np.isfinite(numbers) & ~blank(rows[name], True), "a number")
+    return numbers
+
+
+def stamps_in(rows: pl.DataFrame, name: str, settings: Settings) -> Ints:
+    """In epoch nanoseconds."""
+    with _reader(rows, name, settings) as reader:
+        stamps = reader.stamps({name: rows[name]})
+        _refuse(rows[name], stamps == NO_TIME, "a date or a time")
+    return stamps
+
+
+@contextmanager
+def _reader(rows: pl.DataFrame, name: str, settings: Settings) -> Iterator[FieldReader]:
+    at_midnight = bool(rows[name].str.contains(MIDNIGHT).all())
+    hints = FileHints(True, lambda: None, at_midnight=at_midnight)
+    try:
+        yield FieldReader(Fields((name,)), settings.updated({"stamps": "auto"}), hints)
+    except UnclearCellError as unclear:
+        cell = "an empty cell" if unclear.value is None else quoted(unclear.value)
+        place = rows["place"][unclear.place]
+        raise InputError(f"{place}: {cell} in column {quoted(name)} {unclear.cause}") from None
+
+
+def _refuse(cells: pl.Series, bad: Flags, wanted: str) -> None:
+    if bad.any():
+        raise UnclearCellError(int(bad.argmax()), cells[int(bad.argmax())], f"is not {wanted}")

@@ -4,19 +4,25 @@ import glob
 import os
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Any
 
 from ipca_stream.core.errors import InputError
+from ipca_stream.core.stores import is_remote, located, shown, whole_path
 from ipca_stream.files.formats.columnar import FrameTable, IpcTable, ParquetTable
-from ipca_stream.files.formats.streams import File, Text, open_bytes, reading
+from ipca_stream.files.formats.streams import COMPRESSIONS, File, open_bytes, open_raw, reading
+from ipca_stream.files.output.daily import EACH_DATE
 from ipca_stream.files.table import SAMPLE_ROWS, Table
 from ipca_stream.files.vocabulary import key
 from ipca_stream.settings import Settings
 
 Sources = Any  # a path, glob, folder, polars, pandas or Arrow frame, or several of them
 _SUFFIX = re.compile(r"\.(parquet|pq|arrows?|feather|ipc|[ctp]sv|txt|jsonl?|ndjson)", re.IGNORECASE)
+_NO_DATA = "no Parquet, Arrow, CSV or JSON Lines file in there"
 _NOT_DATA = ("readme", "license", "licence", "manifest", "metadata", "condition", "symbology")
 
 
@@ -27,8 +33,8 @@ def expand(sources: Sources) -> list[Any]:
     for source in [sources] if single else sources:
         if _is_frame(source):
             found[len(found)] = source
-        elif _is_path(source):
-            for file in _files(Path(source)):
+        elif _is_path(source) or isinstance(source, File):
+            for file in [source] if isinstance(source, File) else _files(Path(source)):
                 found.setdefault((file.path.resolve(), file.member), file)
         else:
             raise InputError(f"expected paths or data frames, not {type(source).__name__}")
@@ -41,8 +47,13 @@ def refuse_overwriting(sources: Sources, outputs: Iterable[Path | None]) -> None
     """Refuses an output that is one of the sources, or another of the outputs."""
     taken = {x.path.resolve(): "an input" for x in expand(sources) if isinstance(x, File)}
     for output in filter(None, outputs):
+        if EACH_DATE in str(output):
+            pattern = re.escape(str(output.resolve())).replace(re.escape(EACH_DATE), r"[\d-]{10}")
+            output = next((x for x in taken if re.fullmatch(pattern, str(x))), output)
         if output.resolve() in taken:
-            raise InputError(f"{output}: this is also {taken[output.resolve()]}; write elsewhere")
+            raise InputError(
+                f"{shown(output)}: this is also {taken[output.resolve()]}; write elsewhere"
+            )
         taken[output.resolve()] = "used by another option"
 
 
@@ -66,6 +77,7 @@ def open_table(source: Any, number: int, settings: Settings, wanted: Iterable[st
     # These import polars, which a replay of Parquet can do without.
     from ipca_stream.files.formats.delimited import DelimitedTable
     from ipca_stream.files.formats.json_lines import JsonTable
+    from ipca_stream.files.formats.text import Text
 
     text = Text(source, settings.encoding)
     head = text.head(SAMPLE_ROWS)
@@ -73,7 +85,8 @@ def open_table(source: Any, number: int, settings: Settings, wanted: Iterable[st
     is_named_json = "json" in source.inner_path.suffix.lower()
     if start.startswith(("{", "[{", "[]", "[[")) or (start and is_named_json):
         return JsonTable(text, head, settings.decimal == "comma")
-    return DelimitedTable(text, head, set(map(key, (*settings.columns.values(), *wanted))))
+    named = set(map(key, (*settings.columns.values(), *wanted)))
+    return DelimitedTable(text, head, named, settings.decimal == "comma")
 
 
 def _is_path(source: object) -> bool:
@@ -88,44 +101,78 @@ def _is_frame(source: object) -> bool:
     )  # fmt: skip
 
 
-def _files(path: Path) -> Iterator[File]:
-    with reading(path):
-        path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for `~$book.csv`)
-        matches = [path] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+def _files(given: Path) -> Iterator[File]:
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's raises for `~$book.csv`)
+    with reading(shown(given)):
+        matches = _remote_matches(path) if is_remote(path) else _local_matches(path)
         if not matches:
-            raise InputError(f"{path}: no such file")
-        for match in sorted(map(Path, matches)):
-            if match.is_dir():
-                inside = [x for x in _walk(match) if _is_data(x.relative_to(match))]
-                if not inside and len(matches) == 1:
-                    raise InputError(f"{match}: no Parquet, Arrow, CSV or JSON Lines file in there")
-                yield from (file for x in sorted(inside) for file in _members(x))
-            elif match.is_file():
-                yield from _members(match)
-            else:
-                raise InputError(f"{match}: this is not an ordinary file; save it as one first")
+            raise InputError(f"{shown(path)}: no such file")
+        for match, files in matches.items():
+            if not files and len(matches) == 1:
+                raise InputError(f"{shown(match)}: {_NO_DATA}")
+            files.sort(key=lambda file: file.path)
+            yield from (member for file in files for member in _members(file))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _local_matches(path: Path) -> dict[Path, list[File]]:
+    """What a path or a glob names, each with the files that it is or holds."""
+
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
 
-    for parent, _, names in os.walk(folder, onerror=refuse, followlinks=True):
-        yield from (Path(parent, name) for name in names)
+    def file(path: Path) -> File:
+        facts = path.stat()
+        return File(whole_path(path), str(path), facts.st_size, facts.st_mtime_ns)
+
+    found = {}
+    matches = [path] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+    for match in sorted(map(Path, matches)):
+        if not (match.is_dir() or match.is_file()):
+            raise InputError(f"{match}: this is not an ordinary file; save it as one first")
+        walk = os.walk(match, onerror=refuse, followlinks=True) if match.is_dir() else ()
+        paths = (Path(parent, name) for parent, _, names in walk for name in names)
+        wanted = (x for x in paths if _is_data(x.relative_to(match)))
+        found[match] = list(map(file, wanted if match.is_dir() else [match]))
+    return found
 
 
-def _members(path: Path) -> list[File]:
-    if path.suffix.lower() != ".zip":
-        return [File(path)]
-    with reading(path), zipfile.ZipFile(path) as archive:
+def _remote_matches(path: Path) -> dict[Path, list[File]]:
+    from pyarrow.fs import FileSelector
+
+    store, key = located(path)
+    fixed = "/".join(takewhile(lambda part: not glob.has_magic(part), key.split("/")))
+    if not fixed:
+        raise InputError(f"{shown(path)}: name the bucket in full")
+    facts = [store.get_file_info(fixed)]
+    if not facts[0].is_file:
+        facts = store.get_file_info(FileSelector(fixed, allow_not_found=True, recursive=True))
+    wild = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "[!": "[^", "[": "[", "]": "]"}
+    parts = re.findall(r"\*\*/?|\[!|.", key)
+    pattern = re.compile(
+        "".join(wild.get(x, x if x == "-" else re.escape(x)) for x in parts) + "(?=/|$)"
+    )
+    found: dict[Path, list[File]] = defaultdict(list)
+    for fact in sorted(facts, key=lambda fact: fact.path):
+        if fact.is_file and (match := pattern.match(fact.path)):
+            whole = Path(path.parts[0], fact.path)
+            file = File(whole, shown(whole), fact.size, fact.mtime_ns or 0)
+            within = PurePath(fact.path).relative_to(match[0])
+            found[Path(path.parts[0], match[0])] += [file] * (not within.parts or _is_data(within))
+    return found
+
+
+def _members(file: File) -> list[File]:
+    if file.path.suffix.lower() != ".zip":
+        return [file]
+    with reading(file), open_raw(file.path) as raw, zipfile.ZipFile(raw) as archive:
         names = sorted(name for name in archive.namelist() if _is_data(PurePath(name)))
     if not names:
-        raise InputError(f"{path}: no Parquet, Arrow, CSV or JSON Lines file in there")
-    return [File(path, name) for name in names]
+        raise InputError(f"{file}: {_NO_DATA}")
+    return [replace(file, member=name) for name in names]
 
 
 def _is_data(path: PurePath) -> bool:
-    inner = File(Path(path)).inner_path
+    inner = path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
     hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
     readable = bool(_SUFFIX.fullmatch(inner.suffix)) or path.suffix.lower() == ".zip"
     return readable and not hidden and inner.stem.lower() not in _NOT_DATA

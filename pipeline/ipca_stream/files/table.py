@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ipca_stream.core.arrays import Flags, Ints
+from ipca_stream.core.errors import InputError
 from ipca_stream.ticks.fields import Fields
-from ipca_stream.ticks.values import BLANKS, FieldValues
+from ipca_stream.ticks.values import BLANKS, MIDNIGHT, FieldValues
 
 SAMPLE_ROWS = 100
 
@@ -28,8 +29,23 @@ class Holds(Enum):
 class Column:
     name: str
     holds: Holds  # judging by the first rows
-    varies: bool = False
+    sample: Sequence[str] = ()  # their different values, as text
     is_day: bool = False  # its stamps have no time of day
+    at_midnight: bool = False  # or they all say midnight in a zone that they name
+
+
+class Part(NamedTuple):
+    """One of the equal shares in which a file is read."""
+
+    number: int = 0
+    of: int = 1
+
+
+WHOLE = Part()
+
+
+class NotInPartsError(InputError):
+    """A file must be read from its start, as its rows depend on those before them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +63,9 @@ class Table(Protocol):
     unit: str  # what `Chunk.rows` counts
     flaw: str  # what is wrong with a broken row
     has_open_fields: bool  # a row may hold fields that `columns` lacks
+    lines_read: int  # what later parts must add to their `Chunk.rows`
 
-    def chunks(self, fields: Fields) -> Iterator[Chunk]: ...
+    def chunks(self, fields: Fields, part: Part = WHOLE) -> Iterator[Chunk]: ...
 
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -79,8 +96,10 @@ def text_column(name: str, sample: Iterable[str]) -> Column:
     kinds = Counter(holds_of(cell) for cell in distinct[:9])
     del kinds[Holds.NOTHING]
     holds = max(kinds, key=kinds.__getitem__, default=Holds.NOTHING)
-    is_day = holds is Holds.STAMP and all(len(cell) <= 11 for cell in distinct)
-    return Column(name, holds, len(distinct) > 1, is_day)
+    stamps = [x for x in distinct if x.strip()] if holds is Holds.STAMP else []
+    is_day = bool(stamps) and all(len(cell) <= 11 for cell in stamps)
+    at_midnight = bool(stamps) and all(re.search(MIDNIGHT, cell) for cell in stamps)
+    return Column(name, holds, distinct, is_day, at_midnight)
 
 
 def listed(names: Sequence[str], limit: int = 8) -> str:

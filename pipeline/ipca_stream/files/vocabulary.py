@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -14,6 +15,11 @@ TIME = _words(
     "ts timestamp datetime tsevent siptimestamp participanttimestamp tradetime transacttime "
     "transactiontime eventtime exchangetime timeexchange time timem windowstart opentime "
     "gmttime localtime utctime timeperiodstart tsrecv epoch unix unixtime"
+)
+# A bar that has one of these as its stamp is stamped at its end.
+ENDS = _words(
+    "end barend endtime timeend endts tsend periodend timeperiodend windowend intervalend "
+    "closetime timeclose closets barclosetime barendtime"
 )
 DATE = _words("date tradedate tradingdate datadate dlycaldt caldt pricedate day dt dates datum")
 CLOCK = (*TIME, "minute", "timeofday", "msofday", "timebarstart")
@@ -31,16 +37,29 @@ PRICE = _words(
 RETURN = _words("return returns ret logreturn logreturns logret dlyret")
 BID = _words("bid bidprice bidpx bestbid bestbidprice bidpx00 bidclose closebid")
 ASK = _words("ask askprice askpx bestask bestaskprice askpx00 askclose closeask offer ofr")
+# What a file may hold beside its prices.
+BESIDE_WORDS = {
+    "volume": _words("volume vol"),
+    "split": _words("split splits splitratio splitfactor splitcoefficient stocksplits"),
+    "dividend": _words("dividend dividends divcash exdividend dividendamount cashdividend"),
+}
 LESSER_PRICE = _words("mid midprice settle settlement nav value")  # only if nothing else is there
-OTHER = _words(
+AMOUNTS = _words(
     "open high low openprice highprice lowprice adjopen adjhigh adjlow adjusted volume vol "
     "adjvolume size qty quantity amount vwap turnover trades count openint oi dividends "
-    "stocksplits capitalgains bidsize asksize side action type exchange ex venue market currency "
-    "cond condition conditions trscond salecondition flags id tradeid isbuyermaker isbestmatch "
-    "per change"
+    "stocksplits capitalgains bidsize asksize id tradeid change"
+)
+VENUE = _words("exchange ex venue market")
+OTHER = (
+    AMOUNTS
+    + VENUE
+    + _words(
+        "side action type currency cond condition conditions trscond salecondition flags "
+        "isbuyermaker isbestmatch per"
+    )
 )
 FIELDS = frozenset(PRICE + RETURN + BID + ASK + LESSER_PRICE + OTHER)
-KNOWN = FIELDS | {*CLOCK, *DATE, *SYMBOL, SUFFIX}
+KNOWN = FIELDS | {*CLOCK, *DATE, *SYMBOL, SUFFIX, *chain(*BESIDE_WORDS.values())}
 
 
 @lru_cache(maxsize=1 << 15)
@@ -55,8 +74,14 @@ def is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"column \d+|Unnamed: \d+|__index_level_\d+__|index|level_\d", name))
 
 
+def without_count(name: str) -> str:
+    """pandas tells columns of one name apart as `Close`, `Close.1` and so on."""
+    return re.sub(r"(?<=[a-zA-Z])\.\d+$", "", name)
+
+
 def field_and_symbol(name: str) -> tuple[str, str] | None:
     """The parts of a name like `AAPL.Close`, `close_AAPL` or `('Close', 'AAPL')`."""
+    name = without_count(name)
     if pair := re.fullmatch(r"\('(.*)', '(.*)'\)", name):
         splits = [(pair[1], pair[2])]
     else:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from ipca_stream.core.arrays import Codes, Ints
-from ipca_stream.core.durations import DAY
+from ipca_stream.core.durations import DAY, SECOND
 from ipca_stream.core.errors import SettingsError
 from ipca_stream.settings.market import MarketSettings
 from ipca_stream.ticks.batch import EARLIEST, LATEST, NO_TIME
 from ipca_stream.ticks.verdict import Outcome
 
 _PAGE = 2048 * DAY  # schedules are slow to build, so only those that ticks ask for are built
+CLOSING_PRINTS = 5 * SECOND  # after the close, in which its auction is reported
 _MARGIN = 7 * DAY
 _NOTICE = 180 * DAY  # of a calendar's end
 _UPGRADE = "upgrade exchange-calendars, whose releases add years"
@@ -35,6 +36,11 @@ class TradingHours:
         # A daily bar must hold a whole session, which in Sydney crosses midnight in UTC.
         crosses = (_stamps(usual.opens) // DAY != (_stamps(usual.closes) - 1) // DAY).any()
         self.zone: str | None = settings.timezone or (str(usual.tz) if crosses else None)
+        # Where a session opens on the evening before its date, so does its daily bar.
+        opening = usual.opens.iloc[-1].tz_convert(usual.tz).tz_localize(None)
+        self.head_start = max(int((usual.sessions[-1] - opening).as_unit("ns").value), 0)
+        self.zone = str(usual.tz) if self.head_start else self.zone
+        self.own_zone = settings.timezone or str(usual.tz)
         self._first = _stamp(usual.bound_min(), EARLIEST)
         self._last = _stamp(usual.bound_max(), LATEST)
         self._ends_soon = False
@@ -84,7 +90,12 @@ class TradingHours:
             clock = calendar.closes.dt.tz_convert(calendar.tz).dt.tz_localize(None) - days
             usual = (days + clock.mode()[0]).tz_localize(calendar.tz, "NaT", "NaT")
             moments = np.concatenate([_stamps(midnights), _stamps(usual), closes])
-            opens, closes = np.append(opens, moments), np.append(closes, moments + 1)
+            lengths = np.where(
+                np.arange(len(moments)) < len(moments) - len(closes), 1, CLOSING_PRINTS
+            )
+            if self.head_start:  # there the close is already the next date's first moment
+                moments, lengths = moments[: len(days)], lengths[: len(days)]
+            opens, closes = np.append(opens, moments), np.append(closes, moments + lengths)
         else:
             opens = np.append(opens, _stamps(calendar.break_ends))
             closes = np.append(closes, _stamps(calendar.break_starts))

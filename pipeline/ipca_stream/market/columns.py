@@ -4,6 +4,8 @@ New symbols take their columns at a bar's close, in name order, so the order in 
 arrive decides nothing. Symbols that stay silent give their columns up.
 """
 
+from math import exp, log, log1p
+
 import numpy as np
 
 from ipca_stream.core.arrays import Flags, Ints
@@ -45,6 +47,7 @@ class SymbolColumns:
         self.names: list[str] = []  # by column
         self.columns = np.full(SYMBOL_LIMIT, -1)  # by the symbol's number in the directory
         self.numbers = np.zeros(0, np.int64)  # of the symbols that have a column, in name order
+        self._column_of: dict[str, int] = {}
         self._bar, self._lengths = settings.bar_ns, session_lengths(settings)
         self._retire_after = nanoseconds(settings.retire_after)
         self._review_every = max(self._retire_after // 4, self._bar)
@@ -75,11 +78,11 @@ class SymbolColumns:
         stale[len(self.names) :] = False
         return stale
 
-    def seat(self, cells: ClosedCells, first: int, directory: list[str]) -> int:
+    def seat(self, cells: ClosedCells, first: int, stop: int, directory: list[str]) -> int:
         """Seats the newcomers of a run of bars that can share one width; returns its end."""
         review = (cells.ends[first] // self._review_every + 1) * self._review_every
         longest = first + max(_CELLS_A_RUN // max(self.width, 1), 1)
-        last = min(int(np.searchsorted(cells.ends, review)), longest)
+        last = min(int(np.searchsorted(cells.ends, review)), longest, stop)
         numbers = cells.keys[cells.starts[first] : cells.starts[last], SYMBOL]
         unseated = np.flatnonzero(self.columns[numbers] < 0)
         if not len(unseated):
@@ -95,9 +98,24 @@ class SymbolColumns:
         self.index(directory)
         return last
 
+    def last_end_of(self, name: str) -> int | None:
+        """Of the symbol's latest bar. None if it has no column."""
+        column = self._column_of.get(name)
+        return None if column is None else int(self._past.quotes.end[column])
+
+    def adjust(self, name: str, dividend: float, split: float) -> bool:
+        """Puts its last price in the terms of the new shares. False if nothing would be left."""
+        if (column := self._column_of.get(name)) is not None:
+            prices = self._past.quotes.log_price
+            if (paid := dividend / exp(prices[column])) >= 1:
+                return False
+            prices[column] += log1p(-paid) - log(split)
+        return True
+
     def index(self, directory: list[str]) -> None:
         """Ties the columns to the directory's numbers."""
         number_of = {name: number for number, name in enumerate(directory)}
+        self._column_of = {name: column for column, name in enumerate(self.names)}
         self.columns[:] = -1
         self.columns[[number_of[name] for name in self.names]] = np.arange(len(self.names))
         self.numbers = np.array([number_of[name] for name in sorted(self.names)], np.int64)

@@ -6,7 +6,7 @@ from itertools import repeat
 import numpy as np
 
 from ipca_stream.core.arrays import Indices
-from ipca_stream.settings.market import MarketSettings
+from ipca_stream.settings.market import SYMBOL_LIMIT, MarketSettings
 from ipca_stream.ticks.verdict import Outcome
 
 # In a look-up table, a negative entry is minus the Outcome of that symbol's ticks, or this:
@@ -48,6 +48,16 @@ class Directory:
             self._numbers[name] = len(self.names)
             self.names.append(name)
         return self._numbers[name]
+
+    def reserve(self, name: str) -> bool:
+        """Makes sure of a place for the new name of a symbol that has one. False if it is full."""
+        if name not in self.names:
+            if len(self.names) >= SYMBOL_LIMIT:
+                return False
+            self._numbers |= {name: len(self.names)} if self.is_listed(name) else {}
+            self.names.append(name)
+            self._asked = ()
+        return True
 
     def is_listed(self, name: str) -> bool:
         return not self._listed or name in self._listed

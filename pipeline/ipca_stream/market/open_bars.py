@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ipca_stream.core.arrays import Codes, Flags, Floats, Indices, Ints
-from ipca_stream.core.durations import nanoseconds
+from ipca_stream.core.compiled import frozen
+from ipca_stream.core.durations import DAY, nanoseconds
 from ipca_stream.core.records import refilled
 from ipca_stream.market.binning import (
     CELLS,
@@ -23,7 +25,7 @@ from ipca_stream.market.binning import (
 )
 from ipca_stream.market.calendar import TradingHours
 from ipca_stream.market.directory import UNKNOWN, Directory
-from ipca_stream.market.grid import bar_around, new_grid
+from ipca_stream.market.grid import Grid, bar_around, dates_of, new_grid, starts_of
 from ipca_stream.market.watermarks import LEARNED, new_watermarks
 from ipca_stream.settings import Settings
 from ipca_stream.settings.market import SYMBOL_LIMIT
@@ -49,7 +51,7 @@ class OpenBars:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.hours = TradingHours(settings) if settings.calendar else None
-        self.grid = new_grid(settings.bar_ns, self.hours.zone if self.hours else settings.timezone)
+        self.grid = self._grid_of(settings.bar_ns)
         self.directory = Directory(settings)
         self.counts = np.zeros(len(Outcome), np.int64)
         self.oddities = np.zeros(2, np.int64)
@@ -71,6 +73,17 @@ class OpenBars:
     def ends(self) -> Ints:
         """The end of each open cell's bar."""
         return self._book.keys[: len(self), END]
+
+    @cached_property
+    def days(self) -> Grid:
+        """Where trading days begin, whatever the bar."""
+        return self._grid_of(DAY)
+
+    def _grid_of(self, length: int) -> Grid:
+        if (hours := self.hours) is None:
+            return new_grid(length, self._settings.timezone)
+        is_free = self._settings.bar_ns < DAY and not hours.head_start  # no bar depends on it
+        return new_grid(length, hours.own_zone if is_free else hours.zone, hours.head_start)
 
     @property
     def closed_until(self) -> int | None:
@@ -103,6 +116,9 @@ class OpenBars:
             if self.directory.lacks_room_for(ticks.names[place]):
                 make_room()
             self.directory.look_up(ticks.names)[place] = self.directory.admit(ticks.names[place])
+        if ticks.counts is not None:  # each stands for others, which share its fate
+            others = np.bincount(tally.outcomes, ticks.counts - 1, len(Outcome))
+            self.counts += others.astype(np.int64)
         if self.counts[Outcome.LATE] > late:
             self.late.update(tally.landed[tally.outcomes == Outcome.LATE].tolist())
         return tally.outcomes
@@ -188,16 +204,25 @@ class OpenBars:
         book.latest_cell[book.keys[:count, SYMBOL]] = np.arange(count)
         self._book = book
 
+    def _in_hours(self, ts: Ints, span: int) -> Codes | Outcome:
+        """A bar's close counts if the bar starts or ends in trading hours."""
+        if self.hours is None or span > DAY:
+            return Outcome.USED
+        if span == DAY and self.grid.length >= DAY:
+            return self.hours.judge(starts_of(self.days, dates_of(self.days, ts)))
+        outcomes = self.hours.judge(ts)
+        return np.minimum(outcomes, self.hours.judge(ts - span)) if span else outcomes
+
     def _batch(self, ticks: Ticks, source: int | Indices) -> TickColumns:
-        ts = _frozen(ticks.ts, np.int64)
+        ts = frozen(ticks.ts, np.int64)
         batch = TickColumns(
             ts,
-            _frozen(ticks.symbol, np.int32),
-            _frozen(ticks.value, np.float64),
-            _frozen(ticks.kind, np.uint8),
-            _frozen(source, np.int32),
-            _frozen(self.hours.judge(ts) if self.hours else Outcome.USED, np.uint8),
-            _frozen(() if ticks.ids is None else ticks.ids, np.int64),
+            frozen(ticks.symbol, np.int32),
+            frozen(ticks.value, np.float64),
+            frozen(ticks.kind, np.uint8),
+            frozen(source, np.int32),
+            frozen(self._in_hours(ts, ticks.span), np.uint8),
+            frozen(() if ticks.ids is None else ticks.ids, np.int64),
         )
         # The compiled loop checks no bounds.
         whole = len(batch.symbol) == len(batch.value) == len(ts) and len(batch.ids) in (0, len(ts))
@@ -209,13 +234,6 @@ class OpenBars:
         if needed > known:
             self.watermarks = refilled(new_watermarks(needed), self.watermarks, np.arange(known))
         return batch
-
-
-def _frozen(values: object, dtype: type) -> Any:
-    """One array type whatever comes in, so that the loop is compiled once."""
-    view: Any = np.ascontiguousarray(values, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 def _time(ts: np.int64) -> int | None:

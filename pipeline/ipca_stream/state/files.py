@@ -5,17 +5,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ipca_stream.core.errors import IpcaError, StateError
+from ipca_stream.core.stores import cause_of, read_whole, shown
 
 
 @contextmanager
 def state_file(path: Path) -> Iterator[bytes]:
     """Gives the file's bytes, and puts its name on any complaint about them."""
     try:
-        yield path.read_bytes()
+        yield read_whole(path)
     except OSError as error:
-        raise StateError(f"{path}: cannot be read: {error.strerror}") from None
+        raise StateError(f"{shown(path)}: cannot be read: {cause_of(error)}") from None
     except StateError as error:
-        raise StateError(f"{path}: {error}") from None
+        raise StateError(f"{shown(path)}: {error}") from None
 
 
 def write_draft(draft: Path, content: bytes) -> None:

@@ -188,3 +188,5 @@ class SavedEngine(SavedRecord, tag_field="kind", tag="engine"):
     columns: SavedColumns
     stream: SavedStream
     watch: SavedWatch | None
+    # Corporate actions: when, the symbol, which part, and its value, or None once it has acted.
+    actions: list[tuple[int, str, str, float | str | None]] = []

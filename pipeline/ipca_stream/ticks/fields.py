@@ -15,6 +15,8 @@ VALUE_FIELDS: Mapping[str, Names] = {
     "quotes": ("bid", "ask"),
     "return": ("return",),
 }
+BESIDE = ("volume", "split", "dividend")  # what a file may hold beside its prices
+RECORD_TIME = "@record"  # as `ts`: the Kafka record's own timestamp
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Fields:
     values: Mapping[str, Names] = field(default_factory=dict)  # in the order of VALUE_FIELDS
     id: Names = ()  # one field, or none
     tested: Names = ()  # those that `where` looks at
+    beside: Mapping[str, Names] = field(default_factory=dict)  # by the roles in BESIDE
 
     @property
     def value_names(self) -> Names:
@@ -42,7 +45,7 @@ class Fields:
 
     @property
     def names(self) -> Names:
-        return tuple(dict.fromkeys(self.of_the_tick + self.tested))
+        return tuple(dict.fromkeys(chain(self.of_the_tick, self.tested, *self.beside.values())))
 
 
 def joined_names(spelling: str) -> Names:
@@ -53,7 +56,7 @@ def joined_names(spelling: str) -> Names:
 def message_fields(columns: Mapping[str, str], tested: Names = ()) -> Fields:
     """From the `columns` setting. Naming one kind of value sets the other kinds aside."""
     for role, name in columns.items():
-        if name in ("*", "@file", "@folder"):
+        if name in ("*", "@file", "@folder") or role in BESIDE:
             raise SettingsError(f"columns: {role}={name} is for files; name a message's field")
     named = {kind: roles for kind, roles in VALUE_FIELDS.items() if columns.keys() & roles}
     ts, symbol = (joined_names(columns.get(role, role)) for role in ("ts", "symbol"))

@@ -1,15 +1,21 @@
-"""A tick's fields in JSON. A message, or a file's line, holds one tick or an array of them."""
+"""A tick's fields in JSON.
+
+A message, or a file's line, holds one tick or an array of them, and a message may hold several
+lines. Where the way to the tick's value leads through arrays, each of their items is a tick.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from ipca_stream.core.arrays import Ints
+from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.fields import Fields
 from ipca_stream.ticks.values import FieldValues
 from ipca_stream.ticks.verdict import Outcome
@@ -20,6 +26,8 @@ Getter = Callable[[list[Any]], list[Any]]  # one field of each row
 Fault = tuple[Outcome, str]  # with its particulars
 
 _BARE_WORDS = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|(NaN|-?Infinity)', re.DOTALL)
+_ACTION_KEYS = re.compile(rb'"(split|dividend|new_symbol)"\s*:')
+_read_action = msgspec.json.Decoder(Action, strict=False).decode
 _VALUE = int | float | str | None
 
 
@@ -45,13 +53,24 @@ class ParsedJson(Mapping[str, FieldValues]):
     def __len__(self) -> int:
         return len(self.getters)
 
+    def actions(self, suspects: Ints) -> dict[int, Action | Fault]:
+        """Those of these places that speak of a corporate action, and what each says."""
+        found: dict[int, Action | Fault] = {}
+        for place in suspects.tolist():
+            if (text := self.texts[place]) and _ACTION_KEYS.search(text):
+                try:
+                    found[place] = _read_action(text)
+                except UNREADABLE as error:
+                    found[place] = Outcome.BAD_ACTION, str(error)
+        return found
+
 
 class JsonParser:
     """`keys` gives the way to any field whose name is not simply its keys joined by dots."""
 
     def __init__(self, fields: Fields, keys: Mapping[str, Keys] | None = None) -> None:
         paths = {name: (keys or {}).get(name, tuple(name.split("."))) for name in fields.names}
-        kinds = dict.fromkeys(fields.tested, Any) | dict.fromkeys(fields.of_the_tick, _VALUE)
+        kinds = dict.fromkeys(fields.names, Any) | dict.fromkeys(fields.of_the_tick, _VALUE)
         tick, attributes = _struct(paths, kinds)
         # Another kind of event may use a tick's field for anything, and must still be left out.
         only_tested = _struct(paths, {name: kinds[name] for name in fields.tested})[0]
@@ -66,6 +85,8 @@ class JsonParser:
         beat = _struct(stamp, kinds, end, forbid_unknown_fields=True)[0]
         self._heartbeat = msgspec.json.Decoder(beat).decode
         self._sign_of_a_tick = self._getters[fields.sign_of_a_tick]
+        self._nesting = paths[(fields.value_names + fields.names)[0]][:-1]
+        self._keys = {key for path in paths.values() for key in path}
 
     def parse(self, texts: Sequence[Any]) -> ParsedJson:
         try:
@@ -95,15 +116,32 @@ class JsonParser:
                 rows += whole
                 items += [None] * len(whole)
             else:  # one bad tick must not take its neighbours with it
-                for item in self._items(text):
+                found = self._items(text)
+                for item in chain(*map(self._inner_items, found)) if self._nesting else found:
+                    row, fault = self._row(item)
+                    if fault:
+                        faults[len(rows)] = fault
+                    rows.append(row)
                     items.append(item)
-                    try:
-                        rows.append(self._one(item))
-                    except UNREADABLE as error:
-                        faults[len(rows)] = _fault(error, item)
-                        rows.append(self._tested_fields(item))
             sizes.append(len(rows) - before)
         return ParsedJson(self._getters, rows, np.array(sizes, np.int64), items, faults)
+
+    def _row(self, item: Any) -> tuple[Any, Fault | None]:
+        try:
+            return self._one(item), None
+        except UNREADABLE as error:
+            return self._tested_fields(item), _fault(error, item)
+
+    def _inner_items(self, item: Any) -> Sequence[Any]:
+        """A copy of it for each item of its nested arrays, unless those are out of all scale."""
+        with suppress(*UNREADABLE):
+            copies, room = [], 64 * len(item)
+            for copy in _unnested(msgspec.json.decode(item), self._nesting, self._keys):
+                copies.append(msgspec.json.encode(copy))
+                if (room := room - len(copies[-1])) < 0:
+                    return [item]
+            return copies
+        return [item]
 
     def _tested_fields(self, item: Any) -> Any:
         try:
@@ -115,14 +153,29 @@ class JsonParser:
         if text and not text.startswith(b"{"):
             with suppress(*UNREADABLE):
                 rows: list[Any] = self._many(text)
-                return None if None in self._sign_of_a_tick(rows) else rows
+                is_odd = None in self._sign_of_a_tick(rows) or b'"date"' in text
+                return None if is_odd else rows
         return None
 
     def _items(self, text: bytes | None) -> Sequence[Any]:
         if text and not text.startswith(b"{"):
             with suppress(*UNREADABLE):
                 return self._split(text)
+        if text and len(lines := text.strip().splitlines()) > 1:
+            with suppress(*UNREADABLE):  # unless it is one value, laid out over several lines
+                msgspec.json.decode(lines[0], type=msgspec.Raw)
+                return [item for line in lines if line.strip() for item in self._items(line)]
         return [text]
+
+
+def _unnested(record: Any, way: Keys, wanted: Collection[str]) -> Iterator[Any]:
+    """A record for each item of the arrays along `way`. The rest keeps the `wanted` keys alone."""
+    if not (way and isinstance(record, dict) and way[0] in record):
+        yield record
+        return
+    below, rest = record[way[0]], {key: record[key] for key in wanted if key in record}
+    for item in below if isinstance(below, list) else [below]:
+        yield from (rest | {way[0]: x} for x in _unnested(item, way[1:], wanted))
 
 
 def with_standard_numbers(text: bytes) -> bytes:

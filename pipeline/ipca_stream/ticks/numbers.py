@@ -53,6 +53,12 @@ def joined(columns: list[FieldValues]) -> pl.Series:
     return pl.concat([x if x.dtype == kind else x.cast(kind) for x in series], rechunk=True)
 
 
+def ratio_parts(cells: FieldValues) -> tuple[pl.Series, pl.Series]:
+    text = as_series(cells).cast(pl.String).str.replace(r"(?i)\s*(:|/|-?for-?)\s*", ":")
+    new, old = text.str.splitn(":", 2).struct.unnest()
+    return new, old.fill_null("1")
+
+
 def _bare(cells: pl.Series) -> pl.Series:
     """Without currency signs, and without the spaces and apostrophes between thousands."""
     text = cells.str.normalize("NFKC").str.replace("−", "-", literal=True).str.strip_chars()

@@ -17,6 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ipca_stream.core.arrays import Codes, Flags, Floats, Ints
+from ipca_stream.core.durations import HOUR
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import NO_TIME, Kind, Ticks
 from ipca_stream.ticks.epochs import NANOSECONDS, are_all_epochs, epoch_nanoseconds, in_nanoseconds
@@ -32,6 +33,7 @@ from ipca_stream.ticks.values import (
     naming,
     view,
 )
+from ipca_stream.ticks.vendors import UNKNOWN, Vendor
 
 if TYPE_CHECKING:  # they import polars
     from ipca_stream.ticks.numbers import NumberReader
@@ -39,6 +41,7 @@ if TYPE_CHECKING:  # they import polars
     from ipca_stream.ticks.where import Where
 
 KINDS = {"price": Kind.PRICE, "quotes": Kind.PRICE, "return": Kind.RETURN}
+_ZERO_EPOCH = 14 * HOUR  # a stamp of 0, printed in some zone and read in another
 _INSTANT = pa.timestamp("ns", "UTC")
 _ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -49,8 +52,19 @@ class FieldReader:
     What cannot be read keeps its place, as NO_TIME, -1 or NaN, for `verdict` to reject.
     """
 
-    def __init__(self, fields: Fields, settings: Settings, hints: FileHints | None = None) -> None:
-        self._fields, self._settings, self._hints = fields, settings, hints
+    def __init__(
+        self,
+        fields: Fields,
+        settings: Settings,
+        hints: FileHints | None = None,
+        vendor: Vendor = UNKNOWN,
+    ) -> None:
+        self._fields, self._settings, self._hints, self._vendor = fields, settings, hints, vendor
+
+    @property
+    def date_order(self) -> str | None:
+        """Whether the day or the month came first, if that mattered."""
+        return self._stamps.order if "_stamps" in vars(self) else None
 
     @property
     def notes(self) -> list[str]:
@@ -67,10 +81,32 @@ class FieldReader:
         ids = next((read_ids(cells[name]) for name in self._fields.id if name in cells), None)
         return Ticks(ts, symbol, names, *self._values(cells, symbol >= 0), ids)
 
-    def stamps(self, cells: Mapping[str, FieldValues]) -> Ints:
-        day, *clock = (cells[name] for name in self._fields.ts)
-        with naming(self._fields.ts):
-            return self._stamps.read(day, *clock) if clock else self._whole_stamps(day)
+    def stamps(self, cells: Mapping[str, FieldValues], names: Names = ()) -> Ints:
+        """From the fields of `ts`, unless `names` gives others."""
+        day, *clock = (cells[name] for name in names or self._fields.ts)
+        are_dates = self._hints and self._hints.are_dates
+        is_usual = not (clock or (self._hints and self._hints.at_midnight))
+        with naming(names or self._fields.ts):
+            ts = self._whole_stamps(day) if is_usual else self._stamps.read(day, *clock)
+        if len(ts) and ts.min() <= _ZERO_EPOCH:
+            ts = np.where((ts >= -_ZERO_EPOCH) & (ts <= _ZERO_EPOCH), NO_TIME, ts)
+        # A bar that ends at 16:00 belongs before 16:00. One that ends on a date includes it.
+        return ts - (ts != NO_TIME) if self._settings.stamps == "end" and not are_dates else ts
+
+    def meant(self, role: str, numbers: Floats) -> Floats:
+        """Prices or returns, without their codes for no value and in the engine's units."""
+        vendor, settings = self._vendor, self._settings
+        if vendor.missing:
+            numbers = np.where(np.isin(numbers, vendor.missing), np.nan, numbers)
+        if role != "return":
+            numbers = np.abs(numbers) if vendor.signed_prices else numbers
+            return numbers if vendor.unit == 1 else numbers * vendor.unit
+        numbers = numbers / 100 if settings.percent else numbers
+        numbers = np.where((numbers <= -9) | (numbers >= 99), np.nan, numbers)  # such as −99
+        if settings.returns == "log" and (settings.percent or vendor.returns == "simple"):
+            with np.errstate(all="ignore"):
+                return np.log1p(numbers)
+        return numbers
 
     def numbers(self, cells: FieldValues) -> Floats:
         if isinstance(cells, list):
@@ -84,12 +120,21 @@ class FieldReader:
             return np.asarray(view(cells, np.float64, np.nan))
         return self._numbers.read(cells)
 
+    def ratios(self, cells: FieldValues) -> Floats:
+        """Numbers, which may also be written as 3:2, 3/2 or 3-for-2."""
+        from ipca_stream.ticks.numbers import ratio_parts
+
+        new, old = map(self.numbers, ratio_parts(cells))
+        with np.errstate(all="ignore"):
+            return new / old
+
     def _whole_stamps(self, cells: FieldValues) -> Ints:
         """The usual forms need no polars: epochs, instants, and RFC 3339."""
         if isinstance(cells, list):
             with suppress(TypeError, OverflowError):  # unless all are whole numbers
-                if len(cells) and are_all_epochs(numbers := np.asarray(array("q", cells))):
-                    return epoch_nanoseconds(numbers)
+                whole = pa.py_buffer(array("q", cells))
+                cells = pa.Array.from_buffers(pa.int64(), len(cells), [None, whole])
+        if isinstance(cells, list):
             kinds = set(map(type, cells))
             if len(kinds) > 1:
                 return _by_type(cells, self._whole_stamps, np.int64)
@@ -137,7 +182,7 @@ class FieldReader:
         sides = []
         for name in names:
             with naming([name]):
-                sides.append(self.numbers(cells[name]))
+                sides.append(self.meant(role, self.numbers(cells[name])))
         if role != "quotes":
             return sides[0]
         bid, ask = sides  # half of one side is no price
@@ -147,7 +192,7 @@ class FieldReader:
     def _stamps(self) -> "StampReader":
         from ipca_stream.ticks.stamps import StampReader
 
-        return StampReader(self._settings, self._hints)
+        return StampReader(self._settings, self._hints, self._vendor)
 
     @cached_property
     def _numbers(self) -> "NumberReader":
@@ -156,12 +201,19 @@ class FieldReader:
         return NumberReader(self._settings, alone=self._hints is None)
 
 
-def where_of(settings: Settings) -> "Where | None":
-    if not settings.where:
+def where_of(
+    settings: Settings, vendor: Vendor = UNKNOWN, has: Callable[[str], bool] = bool
+) -> "Where | None":
+    """The user's condition, and the vendor's on those other fields that the source `has`."""
+    if not (settings.where or vendor.where):
         return None
-    from ipca_stream.ticks.where import Where
+    from ipca_stream.ticks.where import Where, condition
 
-    return Where(settings.where)
+    given = [condition(settings.where)] if settings.where else []
+    taken = {name.lower() for x in given for name in x.names}
+    usual = [x for x in map(condition, vendor.where) if x.names[0].lower() not in taken]
+    conditions = given + [x for x in usual if has(x.names[0])]
+    return Where(conditions) if conditions else None
 
 
 def _by_type(

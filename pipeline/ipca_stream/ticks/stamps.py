@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from ipca_stream.core.arrays import Floats, Ints
-from ipca_stream.core.durations import DAY, HOUR
+from ipca_stream.core.durations import DAY, HOUR, SECOND
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import NO_TIME
 from ipca_stream.ticks.clock_times import clock_text
@@ -23,14 +23,17 @@ from ipca_stream.ticks.epochs import (
 )
 from ipca_stream.ticks.spellings import Spelling, spelling_of
 from ipca_stream.ticks.values import (
+    MIDNIGHT,
     FieldValues,
     FileHints,
     UnclearCellError,
+    UnclearOrderError,
     as_series,
     first_true,
     is_plain,
     view,
 )
+from ipca_stream.ticks.vendors import UNKNOWN, Vendor
 
 _MOST_SPELLINGS = 64  # in one chunk; more than that is noise, not a format
 _SERIAL_1970 = 25_569  # spreadsheets count days from 1900
@@ -42,9 +45,11 @@ _REPEATS = {"stop": "null", "reject": "null", "first": "earliest", "second": "la
 class StampReader:
     """Reads one table's stamps, or with no `hints`, each stamp by itself."""
 
-    def __init__(self, settings: Settings, hints: FileHints | None) -> None:
-        self._settings, self._hints = settings, hints
-        self._order: str | None = None if settings.date_order == "auto" else settings.date_order
+    def __init__(
+        self, settings: Settings, hints: FileHints | None, vendor: Vendor = UNKNOWN
+    ) -> None:
+        self._settings, self._hints, self._vendor = settings, hints, vendor
+        self.order: str | None = None if settings.date_order == "auto" else settings.date_order
         self.notes: dict[str, None] = {}
 
     def read(self, cells: FieldValues, clock: FieldValues | None = None) -> Ints:
@@ -52,8 +57,14 @@ class StampReader:
         if not len(stamps):
             return _none(stamps)
         if clock is not None:
-            times = clock_text(as_series(clock), alone=self._hints is None)
+            times = as_series(clock)
+            if unit := self._vendor.since_midnight:
+                counts = (times.cast(pl.Float64, strict=False) * unit).round()
+                times = counts.cast(pl.Int64, strict=False).cast(pl.Duration("ns"))
+            times = clock_text(times, alone=self._hints is None)
             return self._from_text(_date_text(stamps) + " " + times)
+        if self._hints and self._hints.at_midnight:
+            stamps = _as_written(stamps)
         if stamps.dtype in (pl.Date, pl.Datetime):
             zone = "UTC" if getattr(stamps.dtype, "time_zone", None) else None
             return self._placed(_in_range(stamps), zone, stamps)
@@ -103,7 +114,7 @@ class StampReader:
                 return np.array(view(exact, np.int64, NO_TIME))
         if not spelling.needs_order:
             return _strptime(text, spelling, "")
-        if order := self._date_order(text, self._hints) if self._hints else self._order:
+        if order := self._date_order(text, self._hints) if self._hints else self.order:
             return _strptime(text, spelling, order)
         one, other = _strptime(text, spelling, "dmy"), _strptime(text, spelling, "mdy")
         clear = (one == other) | (one == NO_TIME) | (other == NO_TIME)
@@ -113,27 +124,28 @@ class StampReader:
         if self._settings.date_order == "auto":
             day_first, month_first = _telling_dates(text)
             for order, place in (("dmy", day_first), ("mdy", month_first)):
-                if place is not None and self._order not in (None, order):
+                if place is not None and self.order not in (None, order):
                     raise UnclearCellError(
                         place,
                         text[place],
                         "has day and month the other way round from other dates; "
                         "mend it, or choose with --date-order dmy or mdy",
                     )
-                self._order = self._order if place is None else order
-        self._order = self._order or hints.date_order()
-        if self._order is None:
+                self.order = self.order if place is None else order
+        self.order = self.order or hints.date_order()
+        if self.order is None:
             first, second = _day_and_month(text)
             if (place := first_true(first != second)) is not None:
                 cause = "could start with the day or the month; add --date-order dmy or mdy"
-                raise UnclearCellError(place, text[place], cause)
+                raise UnclearOrderError(place, text[place], cause)
             return "dmy"
-        self.notes[f"dates with the {'day' if self._order == 'dmy' else 'month'} first"] = None
-        return self._order
+        self.notes[f"dates with the {'day' if self.order == 'dmy' else 'month'} first"] = None
+        return self.order
 
     def _from_number_text(self, text: pl.Series) -> Ints:
         whole = text.cast(pl.Int64, strict=False)
-        if whole.null_count() == text.null_count() or text[0].isdecimal():
+        is_day_count = len(text[0]) == 5  # whose first may be a midnight among other times
+        if whole.null_count() == text.null_count() or (text[0].isdecimal() and not is_day_count):
             return self._from_numbers(whole)
         if text.str.contains(r"^\d(\.\d{1,5})?[eE]").all():
             cause = "was rounded by a spreadsheet; export it again with all its digits"
@@ -147,8 +159,18 @@ class StampReader:
             return np.array(epoch_nanoseconds(values))
         sample = values[values > 0][:: len(values) // 99 + 1]
         typical = float(np.sort(sample)[len(sample) // 2]) if len(sample) else 0
-        if self._hints and self._hints.is_date and 20_000 < typical < 80_000:
-            return self._placed(self._from_day_counts(numbers, values), None, numbers)
+        if self._hints and 20_000 < typical < 80_000:
+            if not (self._hints.named_date or self._vendor.day_counts):
+                cause = (
+                    "may count seconds since midnight, which are not read, or days as a "
+                    "spreadsheet does; for days, add --vendor excel"
+                )
+                return self._unclear(numbers, int(np.argmax(values == typical)), cause)
+            self.notes["dates as a spreadsheet's day counts"] = None
+            return self._placed(_from_day_counts(values), None, numbers)
+        if self._hints and self._hints.named_date and 190_000 < typical < 220_000:
+            values = np.where(values < 220_000, values * 100 + 1, values)  # months, as 192607
+            numbers = pl.Series(values)
         local, is_date = _none(numbers), np.zeros(len(values), np.bool_)
         for digits, form in COMPACT_DATES.items():
             low, high = compact_range(digits)
@@ -161,14 +183,6 @@ class StampReader:
                 is_date[places] = not are_epochs
         local = self._placed(np.where(is_date, local, NO_TIME), None, numbers)
         return np.where(is_date, local, epoch_nanoseconds(values))
-
-    def _from_day_counts(self, numbers: pl.Series, values: Floats) -> Ints:
-        if (place := first_true(pl.Series(values % 1 > 0))) is not None:
-            cause = "is a spreadsheet's day count; format the column as a date and time"
-            return self._unclear(numbers, place, cause)
-        self.notes["dates as a spreadsheet's day counts"] = None
-        days = np.where((values > 0) & (values < 10**5), values - _SERIAL_1970, 0)
-        return np.where(days == 0, NO_TIME, days.astype(np.int64) * DAY)
 
     def _placed(self, local: Ints, zone: str | None, cells: pl.Series) -> Ints:
         """Instants, from the readings of a clock in `zone`, or else in the settings' zone."""
@@ -201,6 +215,24 @@ class StampReader:
                 cause = f"occurs twice in {zone}; add --repeated-hour first, second or reject"
                 self._unclear(cells, int(twice[0]), cause)
         return stamps
+
+
+def _as_written(stamps: pl.Series) -> pl.Series:
+    """If all say midnight in some zone, they stand for those dates, whatever they are in UTC."""
+    if stamps.dtype == pl.Datetime:
+        local = stamps.dt.replace_time_zone(None)
+        return local if (local == local.dt.truncate("1d")).all() else stamps
+    text = stamps.cast(pl.String)
+    dates = text.str.replace(MIDNIGHT, "")
+    return stamps if dates.str.contains(r"\d:\d\d").any() else dates
+
+
+def _from_day_counts(values: Floats) -> Ints:
+    """To the millisecond, or to the second if they were saved with too few digits for that."""
+    unit = SECOND if (values == np.round(values, 8)).all() else SECOND // 1000
+    sound = (values > 0) & (values < 10**5)
+    counts = np.rint((np.where(sound, values, 0) - _SERIAL_1970) * (DAY // unit))
+    return np.where(sound, counts.astype(np.int64) * unit, NO_TIME)
 
 
 def _strptime(text: pl.Series, spelling: Spelling, order: str) -> Ints:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 FieldValues = Any  # an Arrow array, a polars Series, or a list of JSON values
+MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|UTC|[+-]\d\d:?\d\d)\s*$"  # in a zone
 # What programs and spreadsheets write in a cell that has no value.
 BLANKS = ("", "-", "--", ".", "na", "n/a", "nan", "null", "none", "#n/a", "#n/a n/a", "<na>")
 
@@ -30,6 +31,10 @@ class UnclearCellError(Exception):
     def __init__(self, place: int, value: object, cause: str) -> None:
         self.place, self.value, self.cause = place, value, cause
         self.columns: Sequence[str] = ()
+
+
+class UnclearOrderError(UnclearCellError):
+    """A date that other files may settle."""
 
 
 @contextmanager
@@ -46,8 +51,10 @@ def naming(columns: Sequence[str]) -> Iterator[None]:
 class FileHints:
     """What a file says about its stamps, beyond the rows at hand."""
 
-    is_date: bool  # the column's name says that it holds dates
-    date_order: Callable[[], str | None]  # searches all the input for a date that shows it
+    named_date: bool  # the column's name says that it holds dates
+    date_order: Callable[[], str | None]  # searches the input for a date that shows it
+    are_dates: bool = False  # they have no time of day
+    at_midnight: bool = False  # the first of them all say midnight in a zone that they name
 
 
 def view(array: pa.Array, dtype: Any, missing: float) -> Any:

@@ -20,18 +20,20 @@ class Outcome(IntEnum):
     OUT_OF_HOURS = 6
     LEFT_OUT = 7  # by `where`
     REPEATED = 8  # its id has come before
+    ACTION = 9  # a corporate action, and no tick
     # From here on the tick is at fault, and is rejected.
-    BAD_STAMP = 9
-    BAD_SYMBOL = 10
-    BAD_PRICE = 11
-    BAD_RETURN = 12
-    SYMBOL_LIMIT = 13
+    BAD_STAMP = 10
+    BAD_SYMBOL = 11
+    BAD_PRICE = 12
+    BAD_RETURN = 13
+    SYMBOL_LIMIT = 14
     # These are found in a message, before the engine sees its ticks.
-    TOMBSTONE = 14
-    MALFORMED = 15
-    WRONG_TYPE = 16
-    TOO_LARGE = 17
-    FUTURE_STAMP = 18
+    TOMBSTONE = 15
+    MALFORMED = 16
+    WRONG_TYPE = 17
+    TOO_LARGE = 18
+    FUTURE_STAMP = 19
+    BAD_ACTION = 20
 
 
 FIRST_REJECTION = Outcome.BAD_STAMP

@@ -7,7 +7,7 @@ The same field may come as text or as a number, so the condition decides each fi
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import product
 from operator import and_
 from typing import Any
@@ -21,12 +21,32 @@ from ipca_stream.settings.values import require
 from ipca_stream.ticks.values import FieldValues, as_series
 
 _MOST_FIELDS = 8
+_MANY_ROWS = 2000
 _TYPES = {pl.Float64: 1.0, pl.String: "1", pl.Boolean: True}  # by preference, each with a sample
 # Quoted text, or a name with dots, which is a nested field here but a table's column in SQL.
 _DOTTED = re.compile(r"""('[^']*'|"[^"]*")|\b([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+)""")
 
 
 class Where:
+    """Conditions that must all hold."""
+
+    def __init__(self, conditions: Sequence["Condition"]) -> None:
+        self._conditions = conditions
+        self.names = tuple(dict.fromkeys(name for x in conditions for name in x.names))
+
+    def keeps(self, columns: Sequence[FieldValues], broken: Flags | None) -> Flags:
+        """`columns` follow `names`. As in SQL, a row whose answer is null is left out.
+
+        A broken row that shows none of the fields is kept, so that it is reported.
+        """
+        series = dict(zip(self.names, map(as_series, columns), strict=True))
+        kept = reduce(and_, (x.holds([series[name] for name in x.names]) for x in self._conditions))
+        if broken is not None:
+            kept |= broken & reduce(and_, (cells.is_null() for cells in series.values())).to_numpy()
+        return kept
+
+
+class Condition:
     def __init__(self, sql: str) -> None:
         try:
             self._condition = pl.sql_expr(_DOTTED.sub(lambda x: x[1] or f'"{x[2]}"', sql))
@@ -35,22 +55,28 @@ class Where:
         self.names = tuple(dict.fromkeys(self._condition.meta.root_names()))
         count = len(self.names)
         require(0 < count <= _MOST_FIELDS, "where", sql, f"about 1 to {_MOST_FIELDS} fields")
-        fitting = filter(self._fits, product(_TYPES, repeat=count))
+        # Beside a default in quotes any type would pass, as SQL turns it into text.
+        texts = re.findall(r"(?i)\b(?:coalesce|ifnull)\(\s*\"?([^\",]+?)\"?\s*,\s*'", sql)
+        choices = ([pl.String] if name in texts else _TYPES for name in self.names)
+        fitting = filter(self._fits, product(*choices))
         self._types = next(fitting, ())
         hint = "true or false for each row by itself, with text in single quotes: side = 'B'"
         require(bool(self._types), "where", sql, hint)
 
-    def keeps(self, columns: Sequence[FieldValues], broken: Flags | None) -> Flags:
-        """`columns` follow `names`. As in SQL, a row whose answer is null is left out.
+    def holds(self, columns: Sequence[pl.Series]) -> Flags:
+        if len(columns) > 1 or len(columns[0]) < _MANY_ROWS or columns[0].dtype.is_nested():
+            return self._for_each(columns)
+        # Flags and codes have few values, so each is tested once.
+        (cells,) = columns
+        values = cells.unique()
+        passes = self._for_each([values])
+        if passes.all():
+            return np.ones(len(cells), np.bool_)
+        return np.array(cells.is_in(values.filter(passes).implode(), nulls_equal=True))
 
-        A broken row that shows none of the fields is kept, so that it is reported.
-        """
-        series = list(map(as_series, columns))
-        typed = map(_typed, series, self._types)
-        kept = self._answers(pl.DataFrame(dict(zip(self.names, typed, strict=True))))
-        if broken is not None:
-            kept |= broken & reduce(and_, (cells.is_null() for cells in series)).to_numpy()
-        return kept
+    def _for_each(self, columns: Sequence[pl.Series]) -> Flags:
+        typed = map(_typed, columns, self._types)
+        return self._answers(pl.DataFrame(dict(zip(self.names, typed, strict=True))))
 
     def _answers(self, rows: pl.DataFrame) -> Flags:
         """A row on which the condition fails, as a cast may, is left out. Halving finds it."""
@@ -73,7 +99,12 @@ class Where:
         return alone and answer.dtypes == [pl.Boolean]
 
 
+condition = lru_cache(64)(Condition)  # finding its types takes milliseconds
+
+
 def _typed(cells: pl.Series, kind: Any) -> pl.Series:
+    if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
+        cells = cells.cast(pl.List(pl.String), strict=False).list.join(",")
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         cells = pl.Series(["…"] * len(cells)).set(cells.is_null(), None)
     if kind == pl.String:

@@ -1,29 +1,37 @@
 """Parquet, Arrow and frames in memory: the sources whose columns have types."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ipca_stream.core.durations import DAY, MINUTE
 from ipca_stream.core.errors import InputError
-from ipca_stream.files.formats.streams import File, open_bytes, reading
-from ipca_stream.files.table import SAMPLE_ROWS, Chunk, Column, Holds, text_column
+from ipca_stream.core.stores import is_remote
+from ipca_stream.files.formats.streams import File, open_bytes, open_native, reading
+from ipca_stream.files.table import SAMPLE_ROWS, WHOLE, Chunk, Column, Holds, Part, text_column
 from ipca_stream.files.vocabulary import SYMBOL, key
+from ipca_stream.ticks.epochs import NANOSECONDS
 from ipca_stream.ticks.fields import Fields
-from ipca_stream.ticks.values import is_text
+from ipca_stream.ticks.values import as_series, is_text, view
 
 _CELLS = 1 << 20  # in one chunk
+_INT96: dict[str, Any] = {"coerce_int96_timestamp_unit": "us"}  # so that year 9999 cannot wrap
+_UTC = pa.timestamp("us", "UTC")
 
 
 class _ArrowTable:
     unit = "row"
     flaw = ""
     has_open_fields = False
+    lines_read = 0
 
     def __init__(self, name: str, path: Path | None, schema: pa.Schema, head: Any) -> None:
         self.name, self.path = name, path
@@ -35,10 +43,11 @@ class _ArrowTable:
     def _batches(self, wanted: Sequence[str]) -> Iterator[tuple[pa.RecordBatch, float]]:
         raise NotImplementedError
 
-    def chunks(self, fields: Fields) -> Iterator[Chunk]:
+    def chunks(self, fields: Fields, part: Part = WHOLE) -> Iterator[Chunk]:
+        """The first part has it all."""
         wanted = fields.names
         row, step = 1, _chunk_rows(wanted)
-        for batch, done in self._batches(wanted):
+        for batch, done in () if part.number else self._batches(wanted):
             for at in range(0, len(batch), step):
                 yield _chunk(batch.slice(at, step), wanted, row + at, done)
             row += len(batch)
@@ -86,13 +95,16 @@ class IpcTable(_ArrowTable):
 
 class ParquetTable(_ArrowTable):
     def __init__(self, file: File) -> None:
-        self.file = file
+        self._file = file
         with _seekable(file) as source:
-            parquet = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
-            self._metadata, self.schema = parquet.metadata, parquet.schema_arrow
+            parquet = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16, **_INT96)
+            self._metadata, schema = parquet.metadata, parquet.schema_arrow
             head = next(parquet.iter_batches(SAMPLE_ROWS, use_threads=False), None)
-        super().__init__(str(file), file.inner_path, self.schema, head)
-        texts = {field.name for field in self.schema if is_text(field.type)}
+        # Spark and Impala write these, in UTC, and they have no way to say so.
+        self._in_utc = {x.path for x in self._metadata.schema if x.physical_type == "INT96"}
+        super().__init__(str(file), file.inner_path, schema, head)
+        self.labels: Mapping[bytes, bytes] = self._metadata.metadata or {}
+        texts = {field.name for field in schema if is_text(field.type)}
         # Symbols are stored as a dictionary, and keeping that saves hashing each tick's name.
         self._coded = [
             x.name
@@ -100,39 +112,24 @@ class ParquetTable(_ArrowTable):
             if x.name in texts and (x.holds is Holds.TEXT or key(x.name) in SYMBOL)
         ]
 
-    def _batches(self, wanted: Sequence[str]) -> Iterator[tuple[pa.RecordBatch, float]]:
-        with _seekable(self.file) as source:
-            parquet, rows = self._parquet(source, buffer_size=1 << 16), 0
-            for batch in parquet.iter_batches(_chunk_rows(wanted), columns=wanted):
-                rows += len(batch)
-                yield batch, rows / self._metadata.num_rows
-
-    def row_groups(self, column: str) -> Iterator[tuple[int, range, tuple[Any, Any] | None]]:
-        """Each group's number, its rows, and the least and greatest raw value in `column`."""
-        schema, row = self._metadata.schema, 1
-        place = next(at for at in range(len(schema)) if schema.column(at).path == column)
-        for number in range(self._metadata.num_row_groups):
-            group = self._metadata.row_group(number)
-            if group.num_rows:
-                known = group.column(place).statistics
-                usable = known is not None and known.has_min_max and known.physical_type == "INT64"
-                span = (known.min_raw, known.max_raw) if usable else None
-                yield number, range(row, row + group.num_rows), span
-                row += group.num_rows
-
-    def row_group(self, number: int, rows: range, wanted: Sequence[str]) -> Chunk:
-        with _seekable(self.file) as source:
-            table = self._parquet(source).read_row_group(number, wanted, use_threads=False)
-            return _chunk(table.combine_chunks().to_batches()[0], wanted, rows.start, 0)
-
-    def _parquet(self, source: Any, **options: Any) -> pq.ParquetFile:
-        return pq.ParquetFile(
-            source,
-            metadata=self._metadata,
-            read_dictionary=self._coded,
-            pre_buffer=False,
-            **options,
-        )
+    def chunks(self, fields: Fields, part: Part = WHOLE) -> Iterator[Chunk]:
+        """A part has its share of the row groups."""
+        wanted, metadata = fields.names, self._metadata
+        first, end = (metadata.num_row_groups * (part.number + x) // part.of for x in (0, 1))
+        row = 1 + sum(metadata.row_group(at).num_rows for at in range(first))
+        with _seekable(self._file) as source:
+            # Object storage is quickest asked for whole column chunks, and a disk needs no more.
+            far = is_remote(self._file.path)
+            options = {"pre_buffer": far, "buffer_size": 0 if far else 1 << 20} | _INT96
+            parquet = pq.ParquetFile(
+                source, metadata=metadata, read_dictionary=self._coded, **options
+            )
+            for group in range(first, end):
+                for batch in parquet.iter_batches(_chunk_rows(wanted), [group], wanted, False):
+                    chunk = _chunk(batch, wanted, row, (row + len(batch)) / metadata.num_rows)
+                    zoned = {x: batch.column(x).cast(_UTC) for x in self._in_utc & {*wanted}}
+                    yield replace(chunk, cells={**chunk.cells, **zoned}) if zoned else chunk
+                    row += len(batch)
 
 
 @contextmanager
@@ -143,7 +140,7 @@ def _seekable(file: File) -> Iterator[Any]:
             copy.seek(0)
             yield copy
     else:
-        with reading(file), pa.OSFile(bytes(file.path)) as source:
+        with reading(file), open_native(file.path) as source:
             yield source
 
 
@@ -158,7 +155,7 @@ def _chunk(batch: pa.RecordBatch, wanted: Sequence[str], row: int, done: float) 
 def _column(field: pa.Field, sample: Any) -> Column:
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return Column(field.name, Holds.STAMP, is_day=pa.types.is_date(kind))
+        return Column(field.name, Holds.STAMP, (), pa.types.is_date(kind), _at_midnight(sample))
     if pa.types.is_time(kind) or pa.types.is_duration(kind):
         return Column(field.name, Holds.CLOCK)
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
@@ -166,3 +163,15 @@ def _column(field: pa.Field, sample: Any) -> Column:
         values = sample.slice(0, 9 if is_number else SAMPLE_ROWS).to_pylist()
         return text_column(field.name, (str(value) for value in values if value is not None))
     return Column(field.name, Holds.TEXT)
+
+
+def _at_midnight(sample: Any) -> bool:
+    if sample is None or not getattr(sample.type, "tz", None) or not len(sample):
+        return False
+    stamps = sample.combine_chunks() if isinstance(sample, pa.ChunkedArray) else sample
+    counts = view(stamps, np.int64, 0) * NANOSECONDS[stamps.type.unit]
+    if (counts % (15 * MINUTE)).any():  # which spares nearly all files the import of polars
+        return False
+    if stamps.type.tz == "UTC":
+        return not (counts % DAY).any()
+    return bool((as_series(stamps).dt.time().to_physical() == 0).all())

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from ipca_stream.files.table import Holds, holds_of
-from ipca_stream.files.vocabulary import CLOCK, DATE, FIELDS, KNOWN, key
+from ipca_stream.files.vocabulary import CLOCK, DATE, FIELDS, KNOWN, key, without_count
 
 Row = list[str]
 _TIMES = (Holds.STAMP, Holds.EPOCH)
@@ -34,7 +34,8 @@ def find_header(lines: Sequence[str], named: Collection[str]) -> Header:
     rows = [row for row, _ in numbered]
     first = _first_data_row(rows)
     width = max((_filled(row) for row in rows[first : first + 5] or rows), default=0)
-    full = [at for at in range(first) if _filled(rows[at]) > max(1, width // 2)]
+    # Half of the names may be missing, as where each symbol has its own column of dates.
+    full = [at for at in range(first) if _filled(rows[at]) >= max(2, (width + 1) // 2)]
     if not full:
         names = _padded([], max(map(len, rows[first:]), default=0))
         return Header(separator, names, numbered[first - 1][1] if first else 0, rows[first:])
@@ -93,7 +94,8 @@ def _first_data_row(rows: Sequence[Row]) -> int:
             if stamped and _has_number(row[:place] + row[place + 1 :]):
                 return at
     # No stamps: a later step says why, and it needs the names for that.
-    return next((at for at, row in enumerate(rows) if at and _has_number(row)), len(rows))
+    data = (at for at, row in enumerate(rows) if _has_number(row if at else row[:-1][:1]))
+    return next(data, len(rows))
 
 
 def _lacks_corner(names: Row, sample: Sequence[Row]) -> bool:
@@ -104,6 +106,7 @@ def _lacks_corner(names: Row, sample: Sequence[Row]) -> bool:
 def _two_levels(rows: Sequence[Row]) -> Row | None:
     """`Close|AAPL` and so on, where one row names fields and the one beside it symbols."""
     for at, fields in enumerate(rows):
+        fields = list(map(without_count, fields))
         words = [key(cell) for cell in fields[1:] if cell]
         if not words or not FIELDS.issuperset(words):
             continue

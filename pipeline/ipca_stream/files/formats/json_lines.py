@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from ipca_stream.core.errors import InputError
-from ipca_stream.files.formats.streams import LONGEST_LINE, Text, count_lines
-from ipca_stream.files.table import SAMPLE_ROWS, Chunk, Column, text_column
+from ipca_stream.files.formats.text import LONGEST_LINE, Text
+from ipca_stream.files.table import SAMPLE_ROWS, WHOLE, Chunk, Column, Part, text_column
 from ipca_stream.ticks.fields import Fields
 from ipca_stream.ticks.json_fields import JsonParser, Keys, with_standard_numbers
 from ipca_stream.ticks.values import blank
@@ -42,19 +42,19 @@ class JsonTable:
                 sample.setdefault(keys, []).append("" if value is None else str(value))
         if not sample and not self._is_array:
             raise InputError(f"{self.name}: expected JSON with a tick a line, or an array of ticks")
+        self.lines_read = 0
         self._keys = {".".join(keys): keys for keys in sample}
         self.columns: Sequence[Column] = [text_column(".".join(k), v) for k, v in sample.items()]
 
-    def chunks(self, fields: Fields) -> Iterator[Chunk]:
-        keys = {name: self._keys.get(name, (name,)) for name in fields.names}
+    def chunks(self, fields: Fields, part: Part = WHOLE) -> Iterator[Chunk]:
+        keys = {name: self._keys.get(name, tuple(name.split("."))) for name in fields.names}
         parser = JsonParser(fields, keys)
         if self._is_array:
-            yield from _as_messages(parser, fields, enumerate(self._array(), 1), 1)
+            if not part.number:
+                yield from _as_messages(parser, fields, enumerate(self._array(), 1), 1)
             return
-        line = 1
-        for block, done in self._text.blocks():
-            lines = range(line, line + count_lines(block))
-            line = lines.stop
+        for block, lines, done, _ in self._text.blocks(part):
+            self.lines_read = lines[-1]
             # A JSON number has a decimal point, so it must not be read as text that has commas.
             frame = pl.DataFrame() if self._decimal_comma else _plain_lines(block, fields, keys)
             if frame.height == len(lines):
@@ -65,7 +65,7 @@ class JsonTable:
 
     def _array(self) -> Iterator[bytes]:
         whole = bytearray()
-        for block, _ in self._text.blocks():
+        for block, *_ in self._text.blocks():
             whole += block
             if len(whole) > LONGEST_LINE:
                 raise InputError(f"{self.name}: an array over 256 MiB; save it as JSON Lines")
@@ -91,9 +91,9 @@ def _plain_lines(block: bytes, fields: Fields, keys: Mapping[str, Keys]) -> pl.D
     # polars gives true, false, arrays and objects as text, which could pass for a symbol.
     symbols = (frame[name].unique() for name in fields.symbol)
     odd = any(names.str.contains(r"^(true|false)$|^[\[{]").any() for names in symbols)
-    rest = [cells.is_null() for cells in frame if cells.name not in fields.ts]
-    has_heartbeats = rest and reduce(and_, rest).any()
-    return pl.DataFrame() if odd or has_heartbeats else frame
+    # A line with no value may be a heartbeat, or have its ticks in nested arrays.
+    values = [frame[name].is_null() for name in fields.value_names]
+    return pl.DataFrame() if odd or (values and reduce(and_, values).any()) else frame
 
 
 def _as_messages(
@@ -128,6 +128,9 @@ def _fields(record: Any, above: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     if isinstance(record, dict) and len(above) < 8:
         for key, value in record.items():
             yield from _fields(value, (*above, key))
+    elif above and isinstance(record, list) and record and isinstance(record[0], dict):
+        for item in record[:9]:
+            yield from _fields(item, above)
     elif above:
         yield above, record
 

@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice, pairwise
 
 from ipca_stream.core.errors import InputError
 from ipca_stream.files import vocabulary as words
-from ipca_stream.files.layout.path_names import constants_in_path, symbol_in
+from ipca_stream.files.layout.path_names import DATE_IN_NAME, constants_in_path, symbol_in
+from ipca_stream.files.layout.recognition import has_no_header, symbol_by_vendor
 from ipca_stream.files.table import Column, Holds, Table, listed, quoted
-from ipca_stream.files.vocabulary import field_and_symbol, is_unnamed, key
-from ipca_stream.ticks.fields import VALUE_FIELDS, Fields, Names, joined_names
+from ipca_stream.files.vocabulary import field_and_symbol, is_unnamed, key, without_count
+from ipca_stream.ticks.fields import RECORD_TIME, VALUE_FIELDS, Fields, Names, joined_names
+from ipca_stream.ticks.vendors import UNKNOWN, Vendor
 
 UNKNOWN_VALUES = "unknown"  # a wide table whose numbers must show if they are prices or returns
 _TIMES = (Holds.STAMP, Holds.EPOCH)
@@ -26,6 +29,7 @@ class Layout:
     skipped: Names = ()  # a wide table's columns that are no symbols
     guessed: bool = False  # the symbols are only likely: part of the file's name, or any header
     constants: Mapping[str, str] = field(default_factory=dict)  # stand-in columns, from the path
+    own_dates: Names = ()  # a wide table's stamps for each symbol, if they have their own
 
     @property
     def in_table(self) -> Fields:
@@ -34,21 +38,23 @@ class Layout:
             tuple(name for name in names if name not in self.constants)
             for names in (self.fields.ts, self.fields.symbol, self.fields.tested)
         )
-        return Fields(ts, symbol, self.fields.values, self.fields.id, tested)
+        return replace(self.fields, ts=ts, symbol=symbol, tested=tested + self.own_dates)
 
     @cached_property
     def wanted(self) -> Names:
         return self.in_table.names
 
 
-def find_layout(table: Table, given: Mapping[str, str], tested: Names = ()) -> Layout:
+def find_layout(
+    table: Table, given: Mapping[str, str], tested: Names = (), vendor: Vendor = UNKNOWN
+) -> Layout:
     """`tested` are the columns that `where` names."""
-    finder = _Finder(table, given)
-    layout = finder.layout()
-    more = {"id": finder.named("id"), "tested": tuple(map(finder.column, tested))}
-    if layout.wide and more["id"]:
+    finder = _Finder(table, given, vendor)
+    layout, ids = finder.layout(), finder.named("id")
+    if layout.wide and ids:
         raise finder.error("a wide table has no id for each tick; leave it out of --columns")
-    layout = replace(layout, fields=replace(layout.fields, id=more["id"], tested=more["tested"]))
+    fields = replace(layout.fields, id=ids, tested=tuple(map(finder.column, tested)))
+    layout = replace(layout, fields=fields if layout.wide else finder.with_beside(fields))
     counts = Counter(column.name for column in table.columns)
     for name in layout.wanted:
         if counts[name] > 1:
@@ -57,8 +63,8 @@ def find_layout(table: Table, given: Mapping[str, str], tested: Names = ()) -> L
 
 
 class _Finder:
-    def __init__(self, table: Table, given: Mapping[str, str]) -> None:
-        self.table, self.given = table, given
+    def __init__(self, table: Table, given: Mapping[str, str], vendor: Vendor) -> None:
+        self.table, self.given, self.vendor = table, given, vendor
         self.constants = constants_in_path(table)
         self.columns = [*table.columns] + [
             Column(name, Holds.STAMP if key(name) in words.DATE else Holds.TEXT, is_day=True)
@@ -66,18 +72,41 @@ class _Finder:
         ]
 
     def layout(self) -> Layout:
-        if not self.given.keys() - {"id"} and all(
-            x.name.startswith("column ") for x in self.table.columns
-        ):
-            raise self.error(
-                "no header names the columns; give their numbers, "
-                "as in --columns ts=1,symbol=2,price=3"
-            )
+        if not self.given.keys() - {"id"} and has_no_header(self.table):
+            example = _columns_by_number(self.table.columns)
+            raise self.error(f"no header names the columns; give their numbers{example}")
+        if self.given.get("ts") == RECORD_TIME:
+            raise self.error("its quotes have no stamps; save each with the time that it came")
         ts = self.stamp_columns()
         rest = [x for x in self.columns if x.name not in ts]
         wide = self.wide_by_field(ts, rest)
         values = None if wide or "*" in self.given.values() else self.value_columns(rest)
-        return self.long(ts, values) if values else wide or self.wide(ts, rest)
+        return self.long(ts, values) if values else self.with_own_dates(wide or self.wide(ts, rest))
+
+    def with_beside(self, fields: Fields) -> Fields:
+        """Adds the volume, and the corporate actions that the prices do not yet allow for."""
+        if "price" not in fields.values:
+            return fields
+        rest = [x for x in self.columns if x.name not in fields.of_the_tick]
+        is_adjusted = self.vendor.adjusted or "adj" in key(fields.values["price"][0])
+        beside = {}
+        for role, usual in words.BESIDE_WORDS.items():
+            found = None if is_adjusted and role != "volume" else _best(rest, usual)
+            if names := self.named(role) or (found and (found.name,)):
+                beside[role] = names
+        return replace(fields, beside=beside)
+
+    def with_own_dates(self, layout: Layout) -> Layout:
+        """Where dates stand between a wide table's symbols, each has those on its left."""
+        (ts, *clock), dates = layout.fields.ts, {}
+        for column in self.table.columns:
+            ts = column.name if _holds_dates(column) else ts
+            dates[column.name] = ts
+        own = tuple(dates[name] for name in layout.fields.value_names)
+        if clock or len(set(own)) < 2:
+            return layout
+        skipped = tuple(name for name in layout.skipped if name not in own)
+        return replace(layout, own_dates=own, skipped=skipped)
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.table.name}: {cause}")
@@ -113,6 +142,8 @@ class _Finder:
 
     def column(self, spelling: str) -> str:
         names = [column.name for column in self.columns]
+        if self.vendor.is_message and not spelling.isdecimal():
+            return spelling  # letter case matters there, and the first lines need not show it
         alike = [name for name in names if key(name) == key(spelling)]
         if spelling in names or len(alike) == 1:
             return spelling if spelling in names else alike[0]
@@ -121,8 +152,15 @@ class _Finder:
         raise self.error(f"no column {quoted(spelling)} among {listed(names, 12)}")
 
     def stamp_columns(self) -> Names:
-        if "ts" in self.given:
-            return self.named("ts")
+        given = self.named("ts")
+        if self.vendor.since_midnight and len(given) < 2:
+            if DATE_IN_NAME not in self.constants:
+                raise self.error("its times count from midnight, so its name must hold the date")
+            return (DATE_IN_NAME, *(given or ["time"]))
+        if given:
+            return given
+        if self.columns[0].holds is Holds.STAMP and _dates_alternate(self.table.columns):
+            return (self.columns[0].name,)
         times = [x for x in self.columns if x.holds in _TIMES]
         date = _best(times, words.DATE)
         timed = [x for x in times if re.search("time|stamp", key(x.name))]
@@ -195,6 +233,14 @@ class _Finder:
             whole = path.stem if asked == "@file" else path.absolute().parent.name
             return Layout(fields, symbols=(whole,), constants=self.constants)
         symbol = self.named("symbol")
+        for x in self.columns:
+            if x.name in symbol[:1] and _cannot_be_symbols(x):
+                raise self.error(
+                    f"{quoted(x.name)} holds {listed(x.sample, 3)}, which are no symbols; "
+                    "name another with --columns symbol=NAME, or none to use the file's name"
+                )
+        if not symbol and (name := symbol_by_vendor(self.table, self.vendor)):
+            return Layout(fields, symbols=(name,), guessed=True, constants=self.constants)
         if not symbol and (best := _best(rest, words.SYMBOL)):
             symbol = (best.name, *(x.name for x in rest if key(x.name) == words.SUFFIX))
         if symbol:
@@ -224,12 +270,17 @@ class _Finder:
             raise self.unclear(likely, "price", "price")
         chosen = {name: symbol for name, (field, symbol) in pairs.items() if field == likely[0]}
         role = role or ("return" if key(likely[0]) in words.RETURN else "price")
-        return Layout(
-            Fields(ts, (), {role: tuple(chosen)}), symbols=tuple(chosen.values()), wide=True
-        )
+        volumes = {
+            symbol: name for name, (field, symbol) in pairs.items() if key(field) == "volume"
+        }
+        paired = role == "price" and volumes.keys() >= set(chosen.values())
+        beside = {"volume": tuple(map(volumes.__getitem__, chosen.values()))} if paired else {}
+        columns = Fields(ts, (), {role: tuple(chosen)}, beside=beside)
+        return Layout(columns, symbols=tuple(chosen.values()), wide=True)
 
     def wide(self, ts: Names, rest: Sequence[Column]) -> Layout:
         role = next((role for role in ("price", "return") if self.given.get(role) == "*"), None)
+        rest = [x for x in rest if x.holds is Holds.STAMP or not _holds_dates(x)]
         names = tuple(x.name for x in rest if not is_unnamed(x.name) and x.holds in _NUMBERS)
         fields = sum(key(name) in words.KNOWN for name in names)
         is_long = (
@@ -258,6 +309,47 @@ def _best(columns: Sequence[Column], ranked: Names) -> Column | None:
     return min(found, key=lambda column: ranked.index(key(column.name)), default=None)
 
 
+def _holds_dates(column: Column) -> bool:
+    is_repeat = without_count(column.name) != column.name
+    return column.holds is Holds.STAMP or (
+        is_repeat and key(without_count(column.name)) in words.DATE
+    )
+
+
+def _dates_alternate(columns: Sequence[Column]) -> bool:
+    """Whether there are several columns of stamps, each followed by a symbol's numbers."""
+    filled = [x for x in columns if x.holds is not Holds.NOTHING]
+    after = [next_ for x, next_ in pairwise([*filled, columns[0]]) if x.holds is Holds.STAMP]
+    return len(after) > 1 and all(
+        x.holds in _NUMBERS and key(x.name) not in words.KNOWN for x in after
+    )
+
+
+def _cannot_be_symbols(column: Column) -> bool:
+    """Times cannot, nor can fractions. Whole numbers can, as in Tokyo."""
+    fractions = column.holds is Holds.NUMBER and any(
+        re.search(r"\.\d*[1-9]", x) for x in column.sample
+    )
+    return fractions or column.holds in (Holds.STAMP, Holds.CLOCK)
+
+
+def _columns_by_number(columns: Sequence[Column]) -> str:
+    """An example of `--columns`, as far as the first rows suggest one."""
+
+    def places(*kinds: Holds) -> list[int]:
+        return [at for at, x in enumerate(columns, 1) if x.holds in kinds]
+
+    ts = (places(Holds.STAMP) or places(Holds.EPOCH))[:1] + places(Holds.CLOCK)[:1]
+    numbers = [at for at in places(Holds.NUMBER) if _cannot_be_symbols(columns[at - 1])]
+    if not ts or not numbers:
+        return " with --columns, for ts, price and any symbol"
+    # Four prices in a row are a bar's, whose close comes last.
+    price = numbers[3] if numbers[3:4] == [numbers[0] + 3] else numbers[0]
+    named = (at for at in places(Holds.TEXT) if re.match(r"[A-Z]{2,}", columns[at - 1].sample[0]))
+    symbol = "".join(f",symbol={at}" for at in islice(named, 1))
+    return f", as in --columns ts={'+'.join(map(str, ts))}{symbol},price={price}"
+
+
 def _like_ticker(name: str) -> bool:
     return name.isupper() and len(name) <= 4
 
@@ -271,5 +363,6 @@ def _text_symbol(columns: Sequence[Column]) -> bool:
 def _unknown_labels(columns: Sequence[Column]) -> bool:
     """Whether some column of text might tell symbols apart."""
     return any(
-        x.holds is Holds.TEXT and x.varies and key(x.name) not in words.KNOWN for x in columns
+        x.holds is Holds.TEXT and len(x.sample) > 1 and key(x.name) not in words.KNOWN
+        for x in columns
     )

@@ -7,12 +7,18 @@ from urllib.parse import unquote
 from ipca_stream.files.table import Holds, Table
 from ipca_stream.files.vocabulary import DATE, SYMBOL, TIME, key
 
+DATE_IN_NAME = "date (in the file's name)"
 _DAY = re.compile(r"(?<!\d)(?:19|20)\d\d(-?)[01]\d\1[0-3]\d(?!\d)")
+# A whole date ends the symbol even with nothing between them.
+_DATE_ON = re.compile(
+    r"(?<!\d)[-_ .]*(?:(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1[0-3]\d"
+    r"|[0-3]\d([-_.])[0-3]\d\2(?:19|20)\d\d).*"
+)
 # What follows the symbol in a file's name: a date, a bar length or the kind of data.
 _NAME_TAIL = re.compile(
     r"(?:^|[-_ ])(?:(?:19|20)\d\d(?:\d\d){0,5}|\d+(?:s|m|min|minute|h|hour|d|day)"
-    r"|trades?|aggtrades|quotes?|ticks?|bookticker|prices?|data|daily|minute|full|history|part)"
-    r"(?:[-_ .].*)?$",
+    r"|trades?|aggtrades|quotes?|ticks?|bookticker|prices?|data|daily|minute|full|history|part"
+    r"|candlesticks?|klines?)(?:[-_ .].*)?$",
     re.IGNORECASE,
 )
 
@@ -31,7 +37,7 @@ def constants_in_path(table: Table) -> dict[str, str]:
     days = [day[0] for day in _DAY.finditer(table.path.stem)]
     has_clock = any(x.holds is Holds.CLOCK or key(x.name) == "time" for x in table.columns)
     if len(days) == 1 and not has_date and has_clock:
-        found["date (in the file's name)"] = days[0]
+        found[DATE_IN_NAME] = days[0]
     return found
 
 
@@ -43,4 +49,5 @@ def symbol_in(path: Path) -> str | None:
     if stem.isupper() and stem.isalpha():
         return stem
     folder = path.absolute().parent.name
-    return _NAME_TAIL.sub("", stem) or (folder if folder.isupper() or folder.isdecimal() else None)
+    name = _NAME_TAIL.sub("", _DATE_ON.sub("", stem))
+    return name or (folder if folder.isupper() or folder.isdecimal() else None)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from ipca_stream.core.atomic import atomic_path
 from ipca_stream.core.errors import IpcaError
+from ipca_stream.core.stores import shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,13 +29,17 @@ def table_writer(path: Path) -> Iterator[Callable[[Any], None]]:
 
     The path is checked on entry. Writing goes on behind the caller's work.
     """
-    form = _FORMATS.get(path.suffix.lower())
-    if form is None:
-        raise IpcaError(f"{path}: the name must end in .parquet, .csv or .jsonl")
+    form = format_of(path)
     with atomic_path(path) as draft, ExitStack() as stack:
         sink = _Sink(path, form, stack.enter_context(pa.OSFile(bytes(draft), "wb")), stack)
         yield sink.add
         sink.finish()
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in _FORMATS:
+        raise IpcaError(f"{shown(path)}: the name must end in .parquet, .csv or .jsonl")
+    return _FORMATS[path.suffix.lower()]
 
 
 def as_frame(table: Any) -> "pl.DataFrame":
@@ -116,7 +121,9 @@ class _Sink:
             return
         # A spreadsheet would run text that starts like a formula.
         texts = pl.col(pl.String).str.replace(r"^(\s*[-=+@]|[\t\r])", "'$1")
-        lists = pl.col(pl.List(pl.Float64), pl.List(pl.Int64)).cast(pl.List(pl.String)).list.join(",")
+        lists = (
+            pl.col(pl.List(pl.Float64), pl.List(pl.Int64)).cast(pl.List(pl.String)).list.join(",")
+        )
         frame = frame.with_columns(_as_json(x) for x in frame if x.dtype == pl.List(pl.String))
         frame = frame.with_columns(texts, ("[" + lists + "]").name.keep())
         frame.write_csv(self._file, include_header=self._file.tell() == 0)

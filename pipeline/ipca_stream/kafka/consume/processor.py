@@ -19,19 +19,21 @@ from ipca_stream.kafka.wire.encoding import Record, dead_letter, late_records
 from ipca_stream.kafka.wire.format import Batch
 from ipca_stream.kafka.wire.framed import FindSchema
 from ipca_stream.ticks.batch import LATEST, NO_TIME, chosen_ticks
+from ipca_stream.ticks.epochs import in_nanoseconds
 from ipca_stream.ticks.repeats import Repeats
 from ipca_stream.ticks.verdict import FIRST_REJECTION, LONGEST_SYMBOL, OUTCOMES, Outcome
 
 Reads = Mapping[int, Sequence[Message]]  # by source
 
 _DETAILS = {
-    "bad_stamp": "ts is missing or is no single instant; see --columns and --timezone",
+    "bad_stamp": "ts is missing or is no single instant; see --vendor, --columns and --timezone",
     "bad_symbol": f"symbol is missing, empty or over {LONGEST_SYMBOL} characters; see --columns",
     "bad_price": "no positive price, no positive bid and ask, and no return; see --columns",
     "bad_return": "no price can move by this return; see --returns",
     "symbol_limit": "the universe is full; see --symbols and --max-symbols",
     "future_stamp": "ts is far past the record's time or the clock; see --timezone and --max-ahead",
 }
+_TOO_LATE = "its symbol has had a bar since that date began"
 _LATE = [Outcome.LATE, Outcome.LATE_DROPPED]
 _MOVES_TIME = np.array([x < Outcome.LEFT_OUT or x is Outcome.SYMBOL_LIMIT for x in Outcome])
 
@@ -76,6 +78,9 @@ class Processor:
         taken, first = Taken(int(sent.max()) / 1e3 if sent.max() > 0 else None), 0
         for batch in self._decoder.decode(values, find):
             span = slice(first, first := first + len(batch.sizes))
+            if self._decoder.lacks_stamps:
+                stamped = in_nanoseconds(np.where(sent[span] > 0, sent[span], NO_TIME), 10**6)
+                batch.ticks = replace(batch.ticks, ts=stamped.repeat(batch.sizes))
             self._take_batch(batch, messages[span], source[span], latest[span], now, taken)
         for number, read in reads.items():
             self.sources[number].offset = (read[-1].offset() or 0) + 1
@@ -105,6 +110,9 @@ class Processor:
         if not len(batch.ticks):
             return
         source = np.repeat(source, batch.sizes)
+        for place, action in batch.actions.items():
+            acts = self.engine.announce(action)
+            batch.faults[place] = (Outcome.ACTION, "") if acts else (Outcome.BAD_ACTION, _TOO_LATE)
         withheld = self._withhold(batch, latest)
         waits = None
         if now is not None:

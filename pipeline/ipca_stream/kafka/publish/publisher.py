@@ -19,6 +19,7 @@ from ipca_stream.kafka.registry import Registry
 from ipca_stream.kafka.universes import check_topic_name
 from ipca_stream.kafka.wire.encoding import rfc3339
 from ipca_stream.settings import Settings
+from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import NO_TIME, Kind, Ticks
 
 Format = Literal["json", "arrow", "avro"]
@@ -109,6 +110,7 @@ class _Sender:
         self._producer = make(Producer, settings, _PRODUCER | {"on_delivery": self._delivered})
         self._failure: KafkaError | None = None
         self._given: Sequence[str] | None = None
+        self._announced: Sequence[Action] = ()
         # By symbol; the last is for ticks that have none.
         self._names = np.array([None])
         self._places = np.zeros(1, np.int32)
@@ -118,6 +120,13 @@ class _Sender:
             self._given, self._names = ticks.names, np.array([*ticks.names, None], object)
             places = [murmur2(name.encode(), self._partitions) for name in ticks.names]
             self._places = np.array([*places, 0], np.int32)  # as Java's client chooses
+        if ticks.actions is not self._announced:
+            self._announced = ticks.actions
+            for action in ticks.actions:  # always as JSON, and before the symbol's ticks
+                place = murmur2(action.symbol.encode(), self._partitions)
+                send(
+                    self._producer, self._topic, _encode(action), key=action.symbol, partition=place
+                )
         returns = np.broadcast_to(ticks.kind, len(ticks))[rows] == Kind.RETURN
         self._send(ticks.ts[rows], ticks.symbol[rows], ticks.value[rows], returns)
         self.sent += len(returns)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ipca_stream.core.arrays import Ints
 from ipca_stream.kafka.wire.format import Batch, unreadable
-from ipca_stream.ticks.fields import Fields
+from ipca_stream.ticks.fields import RECORD_TIME, Fields
 from ipca_stream.ticks.reading import FieldReader
 from ipca_stream.ticks.values import is_text
 from ipca_stream.ticks.verdict import Outcome
@@ -25,6 +25,8 @@ class ColumnReader:
     def batch(self, columns: Mapping[str, pa.Array], sizes: Ints) -> Batch:
         """`sizes` counts each message's rows. Raises TypeError if the columns hold no ticks."""
         left_out = None
+        if RECORD_TIME in self.fields.ts:
+            columns = {**columns, RECORD_TIME: pa.nulls(sizes.sum())}
         if self._where:
             tested = [columns.get(name, pa.nulls(sizes.sum())) for name in self._where.names]
             left_out = ~self._where.keeps(tested, None)

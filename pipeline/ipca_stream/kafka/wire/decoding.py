@@ -12,15 +12,18 @@ from ipca_stream.kafka.wire.format import Batch, WireFormat
 from ipca_stream.kafka.wire.framed import FindSchema, FramedFormat
 from ipca_stream.kafka.wire.json import JsonFormat
 from ipca_stream.settings import Settings
-from ipca_stream.ticks.fields import message_fields
+from ipca_stream.ticks.fields import RECORD_TIME, message_fields
 from ipca_stream.ticks.reading import FieldReader, where_of
+from ipca_stream.ticks.vendors import message_vendor, with_vendor
 
 
 class MessageDecoder:
     def __init__(self, settings: Settings) -> None:
-        where = where_of(settings)
+        vendor = message_vendor(settings)
+        settings, where = with_vendor(settings, vendor), where_of(settings, vendor)
         fields = message_fields(settings.columns, where.names if where else ())
-        parts = fields, FieldReader(fields, settings), where
+        parts = fields, FieldReader(fields, settings, None, vendor), where
+        self.lacks_stamps = fields.ts == (RECORD_TIME,)  # so the records' own must serve
         self.checksum = 0  # of all messages since it was last reset
         self._json, columns = JsonFormat(*parts), ColumnReader(*parts)
         self._framed = FramedFormat(self._json.decode, columns)

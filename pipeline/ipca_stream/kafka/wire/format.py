@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ipca_stream.core.arrays import Flags, Ints
+from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import NO_TIME, Ticks
 from ipca_stream.ticks.json_fields import Fault
 from ipca_stream.ticks.verdict import Outcome
@@ -24,6 +25,7 @@ class Batch:
     faults: dict[int, Fault] = field(default_factory=dict)  # by place in `ticks`
     ends: set[int] = field(default_factory=set)  # the heartbeats that say `end`
     left_out: Flags | None = None  # by `where`
+    actions: dict[int, Action] = field(default_factory=dict)  # each in the place of a tick
 
 
 class WireFormat(Protocol):

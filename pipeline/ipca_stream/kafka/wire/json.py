@@ -1,4 +1,4 @@
-"""Ticks and heartbeats in JSON messages."""
+"""Ticks, heartbeats and corporate actions in JSON messages."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ipca_stream.kafka.wire.format import Batch, unreadable
+from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import Kind
 from ipca_stream.ticks.fields import Fields
 from ipca_stream.ticks.json_fields import JsonParser
@@ -48,9 +49,12 @@ class JsonFormat:
             kind = np.full(len(ticks), ticks.kind, np.uint8)
             kind[list(beats)] = Kind.HEARTBEAT
             ticks = replace(ticks, kind=kind)
+        actions = cells.actions(np.flatnonzero(np.isnan(ticks.value)))
         if self._where:
             broken = np.isin(np.arange(len(ticks)), list(cells.faults))
             left_out = ~self._where.keeps([cells[name] for name in self._where.names], broken)
-            left_out[list(beats)] = False
+            left_out[[*beats, *actions]] = False
         ends = {place for place, says_end in beats.items() if says_end}
-        return Batch(ticks, cells.sizes, cells.faults, ends, left_out)
+        faults = cells.faults | {at: x for at, x in actions.items() if isinstance(x, tuple)}
+        sound = {at: x for at, x in actions.items() if isinstance(x, Action)}
+        return Batch(ticks, cells.sizes, faults, ends, left_out, sound)
