@@ -19,7 +19,7 @@ from ipca_stream.files.table import printable
 
 _ARROW_CODECS = {".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd", ".lz4": "lz4"}
 COMPRESSIONS = (*_ARROW_CODECS, ".gz", ".xz", ".zip")
-_FAILURES: tuple[type[Exception], ...] = (
+_FAILURES: tuple[Any, ...] = (
     OSError, EOFError, pa.ArrowException, lzma.LZMAError, zipfile.BadZipFile, zlib.error,
     isal_zlib.error,
 )  # fmt: skip
