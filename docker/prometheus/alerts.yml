@@ -43,7 +43,7 @@ groups:
       - alert: IpcaTicksLost
         expr: |
           sum by (universe) (rate(ipca_ticks_total{outcome=~"rejected|late_dropped"}[5m]))
-            / sum by (universe) (rate(ipca_ticks_total{outcome!="heartbeat"}[5m])) > 0.01
+            / sum by (universe) (rate(ipca_ticks_total{outcome!~"heartbeat|action"}[5m])) > 0.01
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -53,7 +53,7 @@ groups:
       - alert: IpcaLateTicks
         expr: |
           sum by (universe) (increase(ipca_ticks_total{outcome=~"late|late_dropped"}[15m]))
-            / sum by (universe) (increase(ipca_ticks_total{outcome!="heartbeat"}[15m])) > 0.001
+            / sum by (universe) (increase(ipca_ticks_total{outcome!~"heartbeat|action"}[15m])) > 0.001
         labels: { severity: warning }
         annotations:
           summary: Some bars of {{ $labels.universe }} closed before all their ticks had come.

@@ -85,7 +85,12 @@ def test_a_failure_keeps_its_cause_until_the_universe_is_restored(monitor):
 
 @pytest.mark.parametrize(
     ("outcome", "advice"),
-    [("bad_price", "see --columns"), ("late", "--lateness"), ("late_dropped", "--lateness")],
+    [
+        ("bad_price", "see --columns"),
+        ("bad_action", "rejected"),
+        ("late", "--lateness"),
+        ("late_dropped", "--lateness"),
+    ],
 )
 def test_lost_ticks_show_until_the_feed_is_mended(monitor, passing, outcome, advice):
     market, owned = SimulatedMarket(), Owned(monitor)
@@ -94,7 +99,7 @@ def test_lost_ticks_show_until_the_feed_is_mended(monitor, passing, outcome, adv
     assert_state(monitor, State.LOSING, "10 of the latest 100 ticks")
     passing(20, **{outcome: 10})
     assert_state(monitor, State.UNUSABLE, advice)
-    passing(1000, heartbeat=1)
+    passing(1000, heartbeat=1, action=1)
     assert_state(monitor, State.UNUSABLE, "10 of the latest 10 ticks")
     owned.feed(market.ticks(1))
     assert_state(monitor, State.LIVE)

@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
@@ -14,6 +15,7 @@ from ipca_stream.engine.engine import Engine
 from ipca_stream.market.simulator import SimulatedMarket
 from ipca_stream.model.drift.fit import total_variance
 from ipca_stream.monitor.report import Report
+from tests.kafka.desk import frame_of
 from tests.monitor.browsing import (
     assert_fit_for_a_dark_phone,
     assert_fit_for_paper,
@@ -143,6 +145,32 @@ def test_the_report_says_why_it_has_little_to_show(page, tmp_path, symbols, bars
     show(page, report_of(SimulatedMarket(symbols, 1).ticks(bars), k=k)[0], tmp_path)
     expect(tile(page, "Factors removed (k)")).to_contain_text(note)
     expect(page.locator("#notice")).to_contain_text(warning)
+
+
+def test_the_report_says_what_the_terminal_says_also_after_a_loaded_state(page, tmp_path):
+    def replayed(ticks, flags):
+        ticks.write_parquet(tmp_path / "ticks.parquet")
+        arguments = f"replay ticks.parquet --k 3 --retire-after 30m --report page.html {flags}"
+        said = subprocess.check_output([*COMMAND, *arguments.split()], cwd=tmp_path, text=True)
+        page.goto((tmp_path / "page.html").as_uri())
+        shown = " ".join(page.locator("body").inner_text().split())
+        lines = [" ".join(line.split()) for line in said.splitlines()]
+        assert [x for x in lines if x not in shown and not x.startswith(("wrote", "time"))] == []
+
+    market = SimulatedMarket(9, 2)
+    early, late = frame_of(market.ticks(200)), frame_of(market.ticks(185))
+    sound = pl.concat([early, late.filter(pl.col("symbol") != "S008")])
+    bad = sound.head(len(sound) * 2 // 3).with_columns(price=-1.0)
+    replayed(pl.concat([sound, bad]).sort("ts"), "--save-state state")
+    expect(page.locator("#notice p")).to_contain_text(["40% of the ticks", "too small"])
+    expect(page.locator("#facts dd")).to_contain_text(["bad price", "of 1m", "9", "3, fixed"])
+    look_up(page, "S008")
+    assert "Residual" in traces(page.locator("#path"))
+
+    replayed(frame_of(market.ticks(5)), "--load-state state")
+    expect(tile(page, "Factors removed (k)").locator("b")).to_have_text("3")
+    expect(page.locator("#factors tr")).to_have_count(3)
+    assert "No model" not in page.locator("body").inner_text()
 
 
 def test_replay_writes_a_report_of_daily_bars_under_their_trading_days(page, tmp_path):

@@ -7,6 +7,7 @@ from ipca_stream.engine.observer import Commit
 from ipca_stream.ticks.verdict import OUTCOMES
 
 LATE = ("late", "late_dropped")
+_NOT_TICKS = {"heartbeat", "action"}
 _RECENT_SECONDS = 15
 _LEAST_PAUSE = 10.0  # seconds; a feed is never called quiet sooner
 
@@ -33,9 +34,13 @@ class Intake:
             self._pauses.append(self.silence or 0.0)
             self._used_at = now
             self.since_use.clear()
-        if ticks.keys() - {"heartbeat"}:
+        if ticks.keys() - _NOT_TICKS:
             self._seconds = {at: x for at, x in self._seconds.items() if at > now - _RECENT_SECONDS}
             self._seconds.setdefault(int(now), Counter()).update(ticks)
+
+    @property
+    def count(self) -> int:
+        return sum(count for outcome, count in self.totals.items() if outcome not in _NOT_TICKS)
 
     def recent(self) -> Counter[str]:
         """The outcomes in the seconds up to the latest tick, however long ago that came."""

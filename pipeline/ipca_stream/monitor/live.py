@@ -87,7 +87,7 @@ def _health(universe: OwnedUniverse) -> Json:
     row_seconds = settings.bars_per_row * universe.bar_length
     return {
         "clock": time.monotonic(),
-        "ticks": sum(ticks.values()) - ticks["heartbeat"],
+        "ticks": universe.intake.count,
         "late": sum(ticks[outcome] for outcome in LATE),
         "rejected": sum(ticks[reason] for reason in REJECTIONS),
         "lag": universe.progress and universe.progress.lag,

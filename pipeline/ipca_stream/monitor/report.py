@@ -18,20 +18,16 @@ class Report:
     `model` is the engine's at the start, if it was loaded from a state.
     """
 
-    def __init__(
-        self, title: str, settings: Settings | None = None, model: FactorModel | None = None
-    ) -> None:
+    def __init__(self, title: str, settings: Settings, model: FactorModel | None) -> None:
         self._title = title
-        self._settings = settings or Settings()
+        self._settings = settings
         self._timeline = Timeline()
         self._timeline.follow(model)
 
     def add(self, output: Output) -> None:
         self._timeline.add(output)
 
-    def html(
-        self, facts: Mapping[str, str] = {}, notes: Sequence[str] = (), warnings: Sequence[str] = ()
-    ) -> str:
+    def html(self, facts: Mapping[str, str], notes: Sequence[str], warnings: Sequence[str]) -> str:
         """The caller's own summary stands at the top: a table, sentences, and those that warn."""
         sums, episodes = self._timeline.sums, self._timeline.episodes
         lists, moves = listed_moves(episodes)
