@@ -35,22 +35,26 @@ class AvroFormat:
         named: dict[str, Any] = {}
         for _, text in schema.imports:
             fastavro.parse_schema(_plain(text), named)
-        # Only a record stays parsed from one message to the next, and a schema may be a union.
-        fields = [{"name": "value", "type": _plain(schema.text)}]
-        whole = {"type": "record", "name": "_IpcaStreamMessage", "fields": fields}
-        parsed: Any = fastavro.parse_schema(whole, named)
-        self._schema, shape = parsed, _Shape([parsed["fields"][0]["type"]], named)
-        self._records = RecordReader(shape, self._parse, reader)
+        plain = _plain(schema.text)
+        # Only a record stays parsed from one message to the next, so anything else is put in one.
+        is_record = isinstance(plain, dict) and plain["type"] == "record"
+        outer = {"type": "record", "name": "_", "fields": [{"name": "value", "type": plain}]}
+        self._schema: Any = fastavro.parse_schema(plain if is_record else outer, named)
+        if is_record:
+            self._records = RecordReader(_Shape([self._schema], named), self._parse, reader)
+        else:
+            shape = _Shape([self._schema["fields"][0]["type"]], named)
+            self._records = RecordReader(shape, lambda x: self._parse(x)["value"], reader)
 
     def decode(self, messages: Sequence[bytes]) -> Iterable[Batch]:
         return self._records.decode(messages)
 
     def _parse(self, message: bytes) -> Any:
         data = BytesIO(message[FRAME.size :])
-        whole: Any = fastavro.schemaless_reader(data, self._schema)
+        record = fastavro.schemaless_reader(data, self._schema)
         if data.read(1):
             raise ValueError("bytes are left over")
-        return whole["value"]
+        return record
 
 
 def _plain(text: str) -> Any:
