@@ -18,6 +18,8 @@ RUN python -m venv /opt/ipca-stream \
 WORKDIR /tmp
 RUN ipca-stream simulate --out ticks.parquet \
     && ipca-stream replay ticks.parquet --out residuals.parquet --report report.html \
+    && ipca-stream simulate --out ticks.csv --bars 200 \
+    && ipca-stream replay ticks.csv --out residuals.csv \
     && ipca-stream select-k ticks.parquet \
     && ipca-stream evaluate ticks.parquet \
     && python -c "from ipca_stream.kafka.worker.preload import warmed_up; warmed_up().__enter__()" \

@@ -39,11 +39,12 @@ class AvroFormat:
         # Only a record stays parsed from one message to the next, so anything else is put in one.
         is_record = isinstance(plain, dict) and plain["type"] == "record"
         outer = {"type": "record", "name": "_", "fields": [{"name": "value", "type": plain}]}
-        self._schema: Any = fastavro.parse_schema(plain if is_record else outer, named)
+        parsed: Any = fastavro.parse_schema(plain if is_record else outer, named)
+        self._schema = parsed
         if is_record:
-            self._records = RecordReader(_Shape([self._schema], named), self._parse, reader)
+            self._records = RecordReader(_Shape([parsed], named), self._parse, reader)
         else:
-            shape = _Shape([self._schema["fields"][0]["type"]], named)
+            shape = _Shape([parsed["fields"][0]["type"]], named)
             self._records = RecordReader(shape, lambda x: self._parse(x)["value"], reader)
 
     def decode(self, messages: Sequence[bytes]) -> Iterable[Batch]:
