@@ -133,7 +133,8 @@ def begin_fit(
         place = np.uint64(fit.places[cell])
         fit.target[cell] = fit.residual[cell] = fit.root_weight[cell] * row[place]
         fit.freedom[cell] = 1.0
-        missing -= weights[place]
+    for i in range(len(weights)):
+        missing -= weights[i]
     factorise(ridge, missing / complete if missing > 0 else 0.0, fit)
     return count
 

@@ -65,7 +65,8 @@ def weigh_in(basis: Basis, cells: Cells, fit: Regression) -> float:
     for i in range(symbols):
         weight = cells.weight[i]
         weighted[i], lack[i] = weight * cells.target[i], basis.shaping[i] - weight
-        traded += weight > 0
+    for i in range(symbols):
+        traded += cells.weight[i] > 0
         short += lack[i] > 0
         missing += lack[i]
     project(basis.vectors, weighted, k, symbols, fit.moments)

@@ -122,6 +122,7 @@ def damp_rows(
         energy = count = 0.0
         for i in range(len(inverse_volatility)):
             spare[i] = (block.returns[t, i] * inverse_volatility[i]) ** 2
+        for i in range(len(inverse_volatility)):
             energy += spare[i] * shaping[i]
             count += block.awake[t, i] * shaping[i]
         damping[t] = min(1.0, loud_row * count / energy) if energy else 1.0
