@@ -20,7 +20,7 @@ BOOK = {"S01": 1_500_000.0, "S02": -250_000.5, "S07": 40_000.0}
 DAILY, FIRST, SECOND = daily_ticks(returns_of(12, 260)), date(2020, 8, 14), date(2020, 10, 13)
 CHANGING = {FIRST: BOOK, SECOND: {"S01": -1e6, "S03": 5e5}}
 PARTS = "market", "factors", "residual", "overnight"
-pytestmark = pytest.mark.filterwarnings("ignore:.*loaded state")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(loaded state|look like splits)")
 
 
 def loud_open(sessions):
@@ -61,7 +61,7 @@ def test_the_parts_add_up_to_the_money_that_the_prices_give(minutes):
     ).row(0, named=True) == pytest.approx(result.totals)
     assert bars["overnight"].min() == pytest.approx(-750_000, rel=0.05)
     assert bars["forecast"].null_count() == 4  # the first bar of each day
-    assert "Positions in 1 of the symbols came before" in result.notes[1]
+    assert "such as 'S07', began before" in result.notes[1]
 
 
 def test_each_bars_parts_and_forecast_are_those_of_the_model_before_it(daily):
@@ -148,18 +148,29 @@ def test_an_empty_book_closes_the_positions(daily):
     ("text", "cause"),
     [
         ("symbol,position\nS01,5\nXYZ,1\n", "no ticks for 1 of the positions' symbols: 'XYZ'"),
+        ("symbol,position\nS01,5\nS02,long\n", "line 3: .* is not a number"),
         ("symbol,shares\nS01,5\n", "symbol and position, in money"),
-        ("symbol,position\nS01,5\nS02,n/a\n", "line 3 has no amount"),
-        ("symbol,position\nS01,5\n,4\n", "line 3 has no symbol"),
-        ("when,symbol,position\n1,S01,5\n2,S01,4\n", "line 3: a second position in 'S01'"),
+        ("symbol,position\nS01,5\nS02,\n", "line 3: the position is empty"),
+        ("symbol,position\nS01,5\n,4\n", "line 3: the symbol is empty"),
+        ("when,symbol,position\n1,S01,5\n2,S01,4\n", "line 3: a second position"),
         ("date,symbol,position\n03/04/2020,S01,5\n", "no clear date"),
-        ("date,symbol,position\n2031-01-01,S01,5\n", "begin after its last bar"),
+        ("date,symbol,position\n2031-01-01,S01,5\n", "ends before the positions begin"),
     ],
 )
 def test_positions_that_are_unclear_are_refused(daily, text, cause, tmp_path):
     (tmp_path / "positions.csv").write_text(text)
     with pytest.raises(IpcaError, match=cause):
         daily.attribute(tmp_path / "positions.csv")
+
+
+def test_a_renamed_symbol_keeps_its_risk_under_its_new_name(daily, tmp_path):
+    (tmp_path / "actions.csv").write_text(f"date,symbol,new_symbol\n{SECOND},S01,NEW\n")
+    is_new = (pl.col("symbol") == "S01") & (pl.col("date") >= SECOND)
+    ticks = DAILY.with_columns(symbol=pl.when(is_new).then(pl.lit("NEW")).otherwise("symbol"))
+    past = history(ticks, actions=tmp_path / "actions.csv")
+    got = past.attribute({FIRST: {"S01": 1}, SECOND - timedelta(1): {"NEW": 1}}).bars
+    assert_frame_equal(got.drop("traded"), daily.attribute({FIRST: {"S01": 1}}).bars.drop("traded"))
+    assert "'S01', have long had no tick" in past.attribute({"S01": 1}).notes[-1]
 
 
 def test_5000_symbols_never_take_a_square_matrix():

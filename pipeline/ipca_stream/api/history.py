@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from ipca_stream.api.moments import Moment, instant
-from ipca_stream.api.positions import read_holdings, with_symbols_of
+from ipca_stream.api.positions import read_holdings, with_names
 from ipca_stream.api.replay import outputs, replayed
 from ipca_stream.core.arrays import Floats, Ints
 from ipca_stream.core.compiled import one_blas_thread
@@ -47,7 +47,7 @@ class History:
         """
         forecasts = self._forecasts
         bar = int(forecasts.since.searchsorted(instant(when, self.settings), "right")) - 1
-        model = self.models.get(forecasts.model[bar]) if bar >= 0 else None
+        model: FactorModel | None = forecasts.model[bar] if bar >= 0 else None
         return model and model.in_regime(forecasts.regime[bar])
 
     def wide(self, column: str) -> pl.DataFrame:
@@ -73,11 +73,9 @@ class History:
         `positions` are money by symbol; or such books by time, each held until the next; or a file
         or frame with the columns `symbol`, `position` and perhaps `ts` or `date`; or a wide frame.
         """
-        holdings = with_symbols_of(read_holdings(positions, self.settings), self._symbols)
+        holdings = with_names(read_holdings(positions, self.settings), self._symbols.to_list())
         with one_blas_thread:
-            return attributed(
-                self.rows, self._forecasts, self.models, holdings, self.settings.bar_ns
-            )
+            return attributed(self.rows, self._forecasts, holdings, self.settings.bar_ns)
 
     @cached_property
     def _symbols(self) -> pl.Series:
@@ -115,29 +113,32 @@ class Recorder:
         self._models: dict[int, FactorModel] = {}
         self._factors: list[pa.Table] = []
         self._ends: list[Ints] = []
-        self._numbers: list[Ints] = []
-        self._runs: list[tuple[Floats, Ints]] = []
+        self._runs: list[tuple[Any, Floats, Ints]] = []  # the other fields of `Forecasts`
 
     def outputs(self, engine: Engine, batches: Iterable[Ticks]) -> Iterator[Output]:
         self._settings, engine.on_refit = engine.settings, self._keep
-        engine.on_forecasts = lambda regimes, steps: self._runs.append((regimes, steps))
+        engine.on_forecasts = lambda regimes, steps: self._add_run(engine.model, regimes, steps)
         if loaded := engine.model:
             self._models[loaded.number] = loaded
         self._ends.append(np.array([engine.closed_until or NO_TIME]))
         for output in outputs(engine, batches):
             self._factors.append(factor_table(output.bars))
             self._ends.append(output.bars.ts)
-            self._numbers.append(output.bars.model.astype(np.int64))
             yield output
         last = engine.model
-        self._numbers.append(np.array([last.number if last else 0]))
-        self._runs.append((last.regime[None] if last else np.ones((1, 2)), np.zeros(0, np.int64)))
+        self._add_run(last, last.regime[None] if last else np.ones((1, 2)), np.zeros(0, np.int64))
 
     def history(self, rows: pl.DataFrame) -> History:
         factors = as_frame(pa.concat_tables(self._factors))
-        parts = self._ends, self._numbers, *zip(*self._runs, strict=True)
-        forecasts = Forecasts(*map(np.concatenate, parts))
+        parts: Any = self._ends, *zip(*self._runs, strict=True)
+        forecasts = Forecasts._make(np.concatenate(part) for part in parts)
         return History(rows, factors, self._models, self._settings, forecasts)
 
     def _keep(self, refit: Refit) -> None:
         self._models[refit.model.number] = refit.model
+
+    def _add_run(self, model: FactorModel | None, regimes: Floats, steps: Ints) -> None:
+        # It is the last refit's, unless a symbol has been renamed since.
+        if model and (kept := self._models[model.number]).symbols == model.symbols:
+            model = kept
+        self._runs.append((np.full(len(regimes), model, object), regimes, steps))

@@ -1,22 +1,23 @@
 """Positions as users hold them: by symbol or by time, in mappings, frames and files."""
 
+from collections import Counter
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ipca_stream.api.moments import instants
+from ipca_stream.core.arrays import Ints
 from ipca_stream.core.errors import InputError
 from ipca_stream.files import vocabulary
-from ipca_stream.files.small_table import read_small_table
+from ipca_stream.files.small_table import numbers_in, read_small_table
 from ipca_stream.model.frames import labelled
 from ipca_stream.model.risk import amounts_of
 from ipca_stream.research.attribution import Holdings
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import NO_TIME
-from ipca_stream.ticks.numbers import NumberReader
-from ipca_stream.ticks.values import UnclearCellError
 
 # Columns by their names without case or punctuation; the best comes first.
 _AMOUNT = ("marketvalue", "notional", "value", "exposure", "position", "amount", "weight")
@@ -25,49 +26,46 @@ _ALWAYS = np.array([NO_TIME])
 
 
 def read_holdings(positions: Any, settings: Settings) -> Holdings:
-    """The positions' symbols are as they were given."""
     if hasattr(positions, "keys") and not hasattr(positions, "columns"):
-        times, table = _from_mapping(positions, settings)
+        found = _from_mapping(positions, settings)
     elif hasattr(positions, "columns") and not _has_symbol_column(positions):
-        times, table = _from_wide(positions, settings)
+        found = _from_wide(positions, settings)
     else:
-        times, table = _from_long(positions, settings)
-    if len(np.unique(times)) < len(times):
+        found = _from_long(positions, settings)
+    times, places = np.unique(found.times, return_inverse=True)
+    if len(times) < len(places):
         raise InputError("the positions hold two books for one time")
-    order = np.argsort(times)
-    books = pl.lit(pl.Series(np.argsort(order))).gather("book")
-    table = table.filter(pl.col("amount") != 0).with_columns(book=books)
-    return Holdings(times[order], table.sort("book", maintain_order=True))
+    books, held = places[found.book], np.flatnonzero(found.amount)
+    held = held[np.argsort(books[held], kind="stable")]
+    return Holdings(times, found.names, books[held], found.symbol[held], found.amount[held])
 
 
-def with_symbols_of(holdings: Holdings, symbols: pl.Series) -> Holdings:
-    """Refuses a symbol that never traded, unless only its letter case is amiss."""
-    table = holdings.positions
-    if not (unknown := sorted(set(table["symbol"].unique()) - set(symbols))):
-        return holdings
-    lower = symbols.str.to_lowercase()
-    by_lower = dict(
-        zip(lower.filter(lower.is_unique()), symbols.filter(lower.is_unique()), strict=True)
-    )
-    if lost := [x for x in unknown if x.lower() not in by_lower]:
+def with_names(holdings: Holdings, names: list[str]) -> Holdings:
+    """Refuses a position in any other symbol, unless only its letter case is amiss."""
+    exact, uses = {name: at for at, name in enumerate(names)}, Counter(map(str.lower, names))
+    loose = {name.lower(): at for name, at in exact.items() if uses[name.lower()] == 1}
+    places = np.array([exact.get(x, loose.get(x.lower(), -1)) for x in holdings.names], np.int64)
+    symbol = places[holdings.symbol]
+    if lost := [holdings.names[at] for at in np.unique(holdings.symbol[symbol < 0])]:
         shown = ", ".join(map(repr, lost[:5]))
         raise InputError(f"there are no ticks for {len(lost):,} of the positions' symbols: {shown}")
-    table = table.with_columns(pl.col("symbol").replace({x: by_lower[x.lower()] for x in unknown}))
-    return holdings._replace(positions=table.group_by("book", "symbol", maintain_order=True).sum())
+    return holdings._replace(names=names, symbol=symbol)
 
 
-def _from_mapping(positions: Mapping[Any, Any], settings: Settings) -> tuple[Any, pl.DataFrame]:
+def _from_mapping(positions: Mapping[Any, Any], settings: Settings) -> Holdings:
     if any(hasattr(book, "keys") for _, book in positions.items()):
         times = instants(pl.Series([str(when) for when, _ in positions.items()]), settings)
         books = [amounts_of(book) for _, book in positions.items()]
     else:
         times, books = _ALWAYS, [amounts_of(positions)]
-    columns = {
-        "book": np.arange(len(books)).repeat([len(book) for book in books]),
-        "symbol": pl.Series([str(symbol) for book in books for symbol in book], dtype=pl.String),
-        "amount": np.array([amount for book in books for amount in book.values()], float),
-    }
-    return times, pl.DataFrame(columns)
+    place_of = {name: at for at, name in enumerate(dict.fromkeys(chain(*books)))}
+    return Holdings(
+        times,
+        list(map(str, place_of)),
+        np.arange(len(books)).repeat([len(book) for book in books]),
+        np.fromiter(map(place_of.__getitem__, chain(*books)), np.int64),
+        np.fromiter(chain(*map(dict.values, books)), float),
+    )
 
 
 def _has_symbol_column(frame: Any) -> bool:
@@ -76,7 +74,7 @@ def _has_symbol_column(frame: Any) -> bool:
     return "symbol" in keys or bool(keys & {*vocabulary.SYMBOL} and keys & {*_AMOUNT})
 
 
-def _from_wide(frame: Any, settings: Settings) -> tuple[Any, pl.DataFrame]:
+def _from_wide(frame: Any, settings: Settings) -> Holdings:
     if (wide := labelled(frame)) is None:
         raise InputError(f"positions cannot be read from a {type(frame).__name__}")
     if wide.times:
@@ -88,12 +86,11 @@ def _from_wide(frame: Any, settings: Settings) -> tuple[Any, pl.DataFrame]:
     if np.isinf(wide.values).any():
         raise InputError("a position is infinite")
     book, column = np.nonzero(np.nan_to_num(wide.values))
-    symbols = pl.Series(map(str, wide.symbols), dtype=pl.String).gather(column)
-    table = pl.DataFrame({"book": book, "symbol": symbols, "amount": wide.values[book, column]})
-    return instants(moments, settings), table
+    names, amounts = list(map(str, wide.symbols)), wide.values[book, column]
+    return Holdings(instants(moments, settings), names, book, column, amounts)
 
 
-def _from_long(source: Any, settings: Settings) -> tuple[Any, pl.DataFrame]:
+def _from_long(source: Any, settings: Settings) -> Holdings:
     roles = vocabulary.SYMBOL, _AMOUNT, vocabulary.TIME, _DATE
     table = read_small_table(source, [name for role in roles for name in role], settings)
     symbol, amount, time, day = (
@@ -103,33 +100,31 @@ def _from_long(source: Any, settings: Settings) -> tuple[Any, pl.DataFrame]:
         raise InputError(
             "the positions need the columns symbol and position, in money, and a row for each"
         )
-    try:
-        amounts = NumberReader(settings, alone=False).read(amount)
-    except UnclearCellError as unclear:
-        raise InputError(
-            f"{table['place'][unclear.place]}: {unclear.value!r} {unclear.cause}"
-        ) from None
+
+    def refuse(rows: Any, fault: str) -> None:
+        if rows.any():
+            raise InputError(f"{table['place'].filter(rows)[0]}: {fault}")
+
+    amounts = numbers_in(table, amount.name, settings)
+    refuse(np.isnan(amounts), "the position is empty; give 0 for none")
+    refuse(symbol.is_null(), "the symbol is empty")
     moments = day if time is None else time
     if day is not None and time is not None and time.str.contains(r"^\d\d?:").all():
         moments = day + " " + time
-    cells = pl.DataFrame({"when": moments, "symbol": symbol, "amount": amounts})
-    faults = {
-        "has no symbol": symbol.is_null(),
-        f"has no amount of money under {amount.name!r}": ~cells["amount"].is_finite(),
-        "has no time": cells["when"].is_null() & (moments is not None),
-    }
-    for fault, rows in faults.items():
-        if rows.any():
-            raise InputError(f"{table['place'].filter(rows)[0]} {fault}")
-    times, books = _ALWAYS, np.zeros(len(cells), np.int64)
+    times, books = _ALWAYS, np.zeros(len(table), np.int64)
     if moments is not None:
-        spellings = moments.unique()
-        times, places = np.unique(instants(spellings, settings), return_inverse=True)
-        books = moments.replace_strict(spellings, places).to_numpy()
-    cells = cells.select("symbol", "amount", book=books)
-    if (again := ~cells.select(pl.struct("book", "symbol").is_first_distinct()).to_series()).any():
-        raise InputError(
-            f"{table['place'].filter(again)[0]}: a second position in {symbol.filter(again)[0]!r}; "
-            "add the two up, or tell them apart in a column named date or ts"
-        )
-    return times, cells
+        refuse(moments.is_null(), "the time is empty")
+        spellings, places = _coded(moments)
+        times, book_of = np.unique(instants(spellings, settings), return_inverse=True)
+        books = book_of[places]
+    names, symbols = _coded(symbol)
+    refuse(
+        ~pl.Series(books * len(names) + symbols).is_first_distinct(),
+        "a second position in this symbol; add the two up, or give each a date or ts",
+    )
+    return Holdings(times, names.to_list(), books, symbols, amounts)
+
+
+def _coded(texts: pl.Series) -> tuple[pl.Series, Ints]:
+    distinct = texts.unique(maintain_order=True)
+    return distinct, texts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy()

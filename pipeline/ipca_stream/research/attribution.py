@@ -4,22 +4,24 @@ A position earns its money times the simple return. The parts of a row are log r
 gets its share of that profit, which is the part times `(e^ret − 1) / ret` (Cariño's linking).
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ipca_stream.core.arrays import Floats, Ints
-from ipca_stream.core.durations import MINUTE
+from ipca_stream.core.durations import DAY, MINUTE
 from ipca_stream.core.errors import InputError
 from ipca_stream.model.factors import FactorModel
-from ipca_stream.model.parameters import NIGHT
+from ipca_stream.model.parameters import FEWEST_SILENT_BARS, NIGHT
 
 PARTS = ("market", "factors", "residual", "overnight")
-OPENING = 30 * MINUTE
+_OPENING = 30 * MINUTE
+_STALE = 5 * DAY  # longer than a weekend with its holidays
 _BOOKS_AT_ONCE = 256  # which bounds the memory of their dense amounts
 
 
@@ -27,7 +29,7 @@ class Forecasts(NamedTuple):
     """What stood before each bar of a history, and after the last."""
 
     since: Ints  # the end of the bar before
-    model: Ints
+    model: NDArray[np.object_]  # a `FactorModel`, or None
     regime: Floats  # (bars + 1, 2)
     steps: Ints  # (bars,): the bar's length in bars, or 0 if the market was closed
 
@@ -36,7 +38,20 @@ class Holdings(NamedTuple):
     """Whole books, each held from its time until the next one's."""
 
     times: Ints  # in order
-    positions: pl.DataFrame  # book (a place in `times`), symbol and amount; in order of book
+    names: list[str]
+    # One value a position, in order of book.
+    book: Ints  # a place in `times`
+    symbol: Ints  # a place in `names`
+    amount: Floats
+
+    def dense(self, first: int, last: int) -> Floats:
+        """These books and those between, as (books, names)."""
+        given, shape = (
+            slice(*self.book.searchsorted([first, last + 1])),
+            (last + 1 - first, len(self.names)),
+        )
+        cells = (self.book[given] - first) * shape[1] + self.symbol[given]
+        return np.bincount(cells, self.amount[given], prod(shape)).astype(float).reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +75,8 @@ class Attribution:
         """Root mean squares a bar, `realised` and `forecast`, and their `ratio`, by `period`."""
         since_last = pl.col("ts").dt.epoch("ns").diff()
         opened = pl.when(since_last > NIGHT).then("ts").forward_fill()
-        early = (pl.col("ts") - opened).dt.total_nanoseconds() < OPENING
-        early &= since_last.min() < OPENING
+        early = (pl.col("ts") - opened).dt.total_nanoseconds() < _OPENING
+        early &= since_last.min() < _OPENING
         bars = self.bars.with_columns(early=early, realised=pl.col("profit") - pl.col("overnight"))
         bars = bars.drop_nulls("forecast")
         periods = {"all": bars, "first half hour": bars.filter("early")}
@@ -75,123 +90,120 @@ class Attribution:
 
 
 def attributed(
-    rows: pl.DataFrame,
-    forecasts: Forecasts,
-    models: Mapping[int, FactorModel],
-    holdings: Holdings,
-    bar_length: int,
+    rows: pl.DataFrame, forecasts: Forecasts, holdings: Holdings, bar: int
 ) -> Attribution:
-    """A book earns the bars that begin at or after its time."""
-    ends = forecasts.since[1:]
-    books = (
-        holdings.times.searchsorted(np.maximum(forecasts.since[:-1], ends - bar_length), "right")
-        - 1
-    )
-    counted = (books >= 0) & (forecasts.model[:-1] > 0)
+    """A book earns the bars that begin at or after its time. `holdings` names all the symbols."""
+    begins, models = np.maximum(forecasts.since[:-1], forecasts.since[1:] - bar), forecasts.model
+    books = holdings.times.searchsorted(begins, "right") - 1
+    counted = (books >= 0) & np.not_equal(models[:-1], np.array(None))
     if not counted.any():
-        cause = "the positions begin after its last bar" if models else "it ends in the warm-up"
-        raise InputError(f"the history holds no bar to attribute, as {cause}")
-    first = int(counted.argmax())
-    notes = (
-        [f"The first {x:,} bars have no model yet, and are left out."]
-        if (x := int((books[:first] >= 0).sum()))
-        else []
-    )
-
-    names = holdings.positions["symbol"].unique().sort()
-    held = holdings.positions.with_columns(pl.col("symbol").cast(pl.Enum(names)))
-    rows = rows.with_columns(bar=pl.col("ts").rle_id().cast(pl.Int64)).filter(
-        pl.col("bar") >= first
-    )
-    cells = _profits(rows, held, books)
-    if (count := cells.filter(status="warming")["symbol"].n_unique()) > 0:
-        notes.append(
-            f"Positions in {count:,} of the symbols came before the model knew them. Until it did, "
-            "their profit counts as residual, and the forecast lacks their risk."
+        cause = (
+            "ends in the warm-up"
+            if books.max(initial=-1) >= 0
+            else "ends before the positions begin"
         )
-
-    bars = rows.group_by("bar", maintain_order=True).agg(
-        pl.col("^ts|date$").first(), opening=pl.col("status").eq("open").mean() > 0.5
+        raise InputError(f"there is no bar to attribute, as the history {cause}")
+    first, ledger = int(counted.argmax()), _Ledger(rows, forecasts, holdings, books)
+    changes = (
+        np.flatnonzero((models[1:-1] != models[:-2]) | (np.diff(books // _BOOKS_AT_ONCE) > 0)) + 1
     )
-    variances = _variances(forecasts, models, held, books, first)
-    in_session = pl.Series(forecasts.steps[first:] > 0) & ~bars["opening"]
-    bars = bars.join(
-        cells.group_by("bar").agg(pl.col(PARTS).sum()), "bar", "left", maintain_order="left"
-    )
-    bars = _with_profit(bars.drop("bar", "opening").fill_null(0)).with_columns(
-        forecast=pl.when(in_session).then(pl.Series(np.sqrt(variances))),
-        traded=_traded(held, books[first:]),
-    )
-    symbols = cells.group_by(pl.col("symbol").cast(pl.String)).agg(pl.col(PARTS).sum())
-    book = dict(held.filter(book=len(holdings.times) - 1).select("symbol", "amount").rows())
-    model = models[forecasts.model[-1]].in_regime(forecasts.regime[-1])
-    return Attribution(bars, _with_profit(symbols).sort("symbol"), notes, book, model)
-
-
-def _profits(rows: pl.DataFrame, held: pl.DataFrame, books: Ints) -> pl.DataFrame:
-    """The parts of the profit of each row in which there is a position."""
-    ret, book = pl.col("ret"), pl.lit(pl.Series(books)).gather("bar")
-    symbol = pl.col("symbol").cast(held["symbol"].dtype, strict=False)
-    cells = rows.lazy().with_columns(symbol, book=book).drop_nulls("ret")
-    cells = cells.join(held.lazy(), ["book", "symbol"], maintain_order="left")
-    money = pl.col("amount") * pl.when(ret != 0).then(np.expm1(ret) / ret).otherwise(1)
-    is_night, systematic = pl.col("status") == "open", pl.col("systematic").fill_null(0)
-    market = pl.col("market").fill_null(0)
-    by_day = {"market": market, "factors": systematic - market, "residual": ret - systematic}
-    parts = {name: money * part * ~is_night for name, part in by_day.items()}
-    return cells.select(
-        "bar", "symbol", "status", **parts, overnight=money * ret * is_night
-    ).collect()
-
-
-def _with_profit(table: pl.DataFrame) -> pl.DataFrame:
-    market, factors, residual, overnight = map(pl.col, PARTS)
-    profit = market + factors + residual + overnight
-    return table.select(pl.exclude(PARTS), profit.alias("profit"), *PARTS)
-
-
-def _variances(
-    forecasts: Forecasts,
-    models: Mapping[int, FactorModel],
-    held: pl.DataFrame,
-    books: Ints,
-    first: int,
-) -> Floats:
-    """Of the profit of each bar from `first` on, by the model and the regime from before it."""
-    book_of, amounts = held["book"].to_numpy(), held["amount"].to_numpy()
-    symbol_of, names = (
-        held["symbol"].to_physical().to_numpy(),
-        held["symbol"].unique().sort().to_list(),
-    )
-    numbers, variances = forecasts.model[:-1], np.zeros(len(books))
-    changes = np.flatnonzero(np.diff(numbers) | np.diff(books // _BOOKS_AT_ONCE)) + 1
-    symbols, places = None, np.zeros(0, np.int64)
     for start, end in pairwise([first, *changes[changes > first].tolist(), len(books)]):
-        model, bars = models[numbers[start]], slice(start, end)
-        if model.symbols != symbols:
-            symbols, places = model.symbols, model.places(names, absent=-1)
-        lowest, highest = books[start], books[end - 1]
-        given = slice(*book_of.searchsorted([lowest, highest + 1]))
-        dense = np.zeros((len(model.symbols) + 1, highest + 1 - lowest))  # a row for the unknown
-        dense[places[symbol_of[given]], book_of[given] - lowest] = amounts[given]
-        by_factor, own = model.structure.variances_of(dense[:-1])
-        columns, regimes = books[bars] - lowest, forecasts.regime[bars]
-        row = (
-            np.vecdot(by_factor[columns], model.structure.multipliers(regimes))
-            + own[columns] * regimes[:, 1]
+        ledger.add(slice(start, end))
+
+    bars = rows.select("^ts|date$")[ledger.starts[:-1]].with_columns(
+        **_with_profit(ledger.by_bar),
+        forecast=pl.Series(np.sqrt(ledger.variance), nan_to_null=True),
+        traded=ledger.traded,
+    )
+    names = pl.Series("symbol", holdings.names)
+    symbols = pl.DataFrame({"symbol": names, **_with_profit(ledger.by_symbol)}).filter(ledger.held)
+    (last,) = holdings.dense(len(holdings.times) - 1, len(holdings.times) - 1)
+    book = dict(zip(names.filter(last != 0), last[last != 0].tolist(), strict=True))
+    lately = forecasts.since[-1] - max(_STALE, FEWEST_SILENT_BARS * bar)
+    stale = (last != 0) & (forecasts.since[ledger.last_bar + 1] < lately)
+    notes = _notes(
+        int((books[:first] >= 0).sum()), names.filter(ledger.unknown), names.filter(stale)
+    )
+    return Attribution(
+        bars[first:], symbols, notes, book, models[-1].in_regime(forecasts.regime[-1])
+    )
+
+
+class _Ledger:
+    """Takes the bars in runs that have one model and few books, whose amounts are then dense."""
+
+    def __init__(
+        self, rows: pl.DataFrame, forecasts: Forecasts, holdings: Holdings, books: Ints
+    ) -> None:
+        self._forecasts, self._holdings, self._books = forecasts, holdings, books
+        symbols = len(holdings.names)
+        self.starts = np.r_[0, rows["ts"].rle().struct.field("len").cum_sum()].astype(np.int64)
+        self._rows = rows.select(
+            pl.col("symbol").cast(pl.Enum(holdings.names)).to_physical(),
+            pl.col("ret", "systematic", "market").fill_null(0),
+            is_night=pl.col("status") == "open",
+            is_new=pl.col("status") == "warming",
         )
-        variances[bars] = row * forecasts.steps[bars] / model.bars_per_row
-    return variances[first:]
+        self.by_bar, self.by_symbol = np.zeros((4, len(books))), np.zeros((4, symbols))
+        self.variance, self.traded = np.zeros((2, len(books)))
+        self.held, self.unknown = np.zeros((2, symbols), np.bool_)
+        self.last_bar, self._last_book = np.zeros(symbols, np.int64), np.zeros(symbols)
+
+    def add(self, bars: slice) -> None:
+        used, book_of = np.unique(self._books[bars], return_inverse=True)
+        amounts = self._holdings.dense(used[0], used[-1])[used - used[0]]
+        changes = np.abs(np.diff(amounts, axis=0, prepend=[self._last_book])).sum(axis=1)
+        self.traded[bars] = changes[book_of] * np.diff(book_of, prepend=-1)
+        self._last_book, self.held = amounts[-1], self.held | amounts.any(axis=0)
+        self._add_forecasts(bars, amounts, book_of)
+        self._add_profits(bars, amounts, book_of)
+
+    def _add_forecasts(self, bars: slice, amounts: Floats, book_of: Ints) -> None:
+        forecasts, held = self._forecasts, np.flatnonzero(amounts.any(axis=0))
+        model, regimes, steps = (
+            forecasts.model[bars.start],
+            forecasts.regime[bars],
+            forecasts.steps[bars],
+        )
+        books = np.zeros((len(model.symbols) + 1, len(amounts)))  # a last row for the unknown
+        names = map(self._holdings.names.__getitem__, held.tolist())
+        books[model.places(names, absent=-1)] = amounts.T[held]
+        by_factor, own = model.structure.variances_of(books[:-1])
+        row = np.vecdot(by_factor[book_of], model.structure.multipliers(regimes))
+        row += own[book_of] * regimes[:, 1]
+        self.variance[bars] = np.where(steps, row * steps / model.bars_per_row, np.nan)
+
+    def _add_profits(self, bars: slice, amounts: Floats, book_of: Ints) -> None:
+        starts = self.starts[bars.start : bars.stop + 1]
+        rows = self._rows[int(starts[0]) : int(starts[-1])]
+        symbol, ret, systematic, market, is_night, is_new = (x.to_numpy() for x in rows)
+        bar = np.arange(len(book_of)).repeat(np.diff(starts))
+        money = amounts[book_of[bar], symbol]
+        self.unknown[symbol[is_new & (money != 0)]] = True
+        self.last_bar[symbol] = bars.start + bar
+        money *= np.divide(np.expm1(ret), ret, out=np.ones(len(ret)), where=ret != 0)
+        by_day = money * ~is_night
+        parts = by_day * market, by_day * (systematic - market), by_day * (ret - systematic)
+        for place, part in enumerate((*parts, money * is_night * ret)):
+            self.by_bar[place, bars] = np.bincount(bar, part)
+            self.by_symbol[place] += np.bincount(symbol, part, len(self.held))
+        self.variance[bars][2 * np.bincount(bar, is_night) > np.diff(starts)] = np.nan
 
 
-def _traded(held: pl.DataFrame, books: Ints) -> pl.Series:
-    """For each bar, the money that it took to get to its book from that of the bar before."""
-    used, first_bars = np.unique(books, return_index=True)
-    turns = pl.DataFrame({"book": used, "turn": np.arange(len(used))})
-    bought = held.join(turns, "book").select("turn", "symbol", "amount")
-    sold = bought.with_columns(pl.col("turn") + 1, -pl.col("amount"))
-    trades = pl.concat([bought, sold]).group_by("turn", "symbol").sum()
-    totals = np.bincount(trades["turn"], trades["amount"].abs(), len(used) + 1)
-    traded = np.zeros(len(books))
-    traded[first_bars] = totals[:-1]
-    return pl.Series(traded)
+def _with_profit(parts: Floats) -> dict[str, Floats]:
+    return {"profit": sum(parts[1:], parts[0]), **dict(zip(PARTS, parts, strict=True))}
+
+
+def _notes(left_out: int, unknown: pl.Series, stale: pl.Series) -> list[str]:
+    notes = [f"The first {left_out:,} bars have no model yet, and are left out."] * bool(left_out)
+    if len(unknown):
+        notes.append(
+            f"{len(unknown):,} of the positions, such as {unknown[0]!r}, began before the model "
+            "knew their symbols. Until then their profit is all residual, and has no forecast."
+        )
+    if len(stale):
+        notes.append(
+            f"{len(stale):,} of the last positions, such as {stale[0]!r}, have long had no tick "
+            "and so no profit. Were they delisted, or renamed?"
+        )
+    return notes
