@@ -15,6 +15,7 @@ from ipca_stream import Settings
 from ipca_stream.kafka.registry import Schema
 from ipca_stream.kafka.wire.decoding import MessageDecoder
 from ipca_stream.kafka.wire.format import FRAME
+from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import NO_TIME, Kind
 from ipca_stream.ticks.verdict import Outcome
 from tests.kafka.desk import START
@@ -131,6 +132,31 @@ def test_a_union_of_events_is_sifted_by_where():
     messages += [avro(quote, other), messages[0][:-1]]
     expected = [(START, "A", 1.5), *[Outcome.LEFT_OUT] * 3, Outcome.MALFORMED]
     assert ticks(messages, where="side = 'BUY'") == expected
+
+
+def test_where_looks_into_an_array_of_conditions():
+    text, schema = (
+        PROTO % "repeated int32 c = 4;",
+        record(ts="long", symbol="string", price="double", c={"type": "array", "items": "int"}),
+    )
+    sold = [{"symbol": "A", "price": 1, "c": codes} for codes in ([], [1, 37], [12, 2])]
+    messages = [avro(schema, x | {"ts": START}) for x in sold]
+    messages += [proto(text, ts={"seconds": START // 10**9}, **x) for x in sold]
+    expected = [(START, "A", 1), (START, "A", 1), Outcome.LEFT_OUT]
+    assert ticks(messages, where=r"c !~ '\b2\b'") == expected * 2
+
+
+def test_a_record_may_be_a_corporate_action():
+    day, text = date(2020, 9, 14), PROTO % "string date = 4; double split = 5; double dividend = 6;"
+    schema = record(date={"type": "int", "logicalType": "date"}, symbol="string", split="double")
+    messages = [
+        avro(schema, {"date": day, "symbol": "A", "split": 2}),
+        proto(text, date=str(day), symbol="A", split=2),
+        proto(text, date=str(day), symbol="A", split=-2),
+        proto(text, ts={"seconds": START // 10**9}, symbol="A", price=1, split=2),
+    ]
+    assert ticks(messages) == [Outcome.ACTION] * 2 + [Outcome.BAD_ACTION, (START, "A", 1)]
+    assert decode(messages)[0].actions == dict.fromkeys([0, 1], Action(day, "A", split=2))
 
 
 def test_each_item_of_an_array_is_a_tick():

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -185,6 +186,12 @@ def test_an_id_that_a_replica_learns_a_moment_later_is_not_lost(monkeypatch):
     answers = [(404, b'{"error_code": 40403}'), (200, b'{"schema": "\\"int\\""}')]
     with serving(lambda _: answers.pop(0)) as url, Registry(Settings(schema_registry=url)) as ours:
         assert Schemas(ours, pytest.fail).find(1)
+
+
+def test_without_the_extra_the_remedy_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastavro", None)
+    with pytest.raises(IpcaError, match="needs the extra `registry`"):
+        Registry(Settings(schema_registry="http://127.0.0.1:1"))
 
 
 def test_the_login_comes_from_the_table_the_environment_or_the_url_and_is_never_shown(monkeypatch):

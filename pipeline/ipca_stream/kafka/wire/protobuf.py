@@ -1,6 +1,7 @@
 """Ticks in Protobuf. After the frame, a message says which of its schema's types it has."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from operator import attrgetter
 from typing import Any
 
@@ -44,6 +45,7 @@ def _decimal(number: Any) -> float:
 # The messages that stand for one value.
 _WELL_KNOWN: dict[str, tuple[Callable[[Any], object], pa.DataType]] = {
     "google.protobuf.Timestamp": (_instant, pa.timestamp("ns", "UTC")),
+    "google.type.Date": (lambda x: date(x.year, x.month, x.day), pa.date32()),
     "google.type.Decimal": (attrgetter("value"), pa.string()),
     "google.type.Money": (lambda x: (x.units * 10**9 + x.nanos) / 10**9, pa.float64()),
     "confluent.type.Decimal": (_decimal, pa.float64()),
@@ -115,7 +117,7 @@ class _Shape:
 
     def column(self, values: Values) -> pa.Array:
         message, field = self._message, self._field
-        if self._is_array or field.type == Field.TYPE_BYTES:
+        if field.type == Field.TYPE_BYTES:
             return opaque(values)
         if field.enum_type:
             names = {x.number: x.name for x in field.enum_type.values} | {None: None}

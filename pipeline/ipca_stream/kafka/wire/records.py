@@ -1,13 +1,16 @@
 """Ticks from records that a schema describes: what Avro and Protobuf have in common.
 
 A field's name may pass through one array, each of whose items is then a tick. A record that fills
-in nothing but its stamp, and perhaps `end`, is a heartbeat.
+in nothing but its stamp, and perhaps `end`, is a heartbeat. One that has no price or return, but a
+split, a dividend or a new symbol, is a corporate action.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import accumulate, chain
 from typing import Any, Protocol
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -15,13 +18,15 @@ from ipca_stream.core.arrays import Ints
 from ipca_stream.kafka.wire.columns import ColumnReader
 from ipca_stream.kafka.wire.format import Batch, unreadable
 from ipca_stream.kafka.wire.sorting import read_by_kind
+from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import Kind, Ticks
 from ipca_stream.ticks.verdict import Outcome
 
 Values = Sequence[Any]  # as the format's library gives them, with None for a missing one
 Way = tuple[str, ...]  # the keys that lead to a field
 
-_TICKS, _HEARTBEATS = "ticks", "heartbeats"
+_TICKS, _HEARTBEATS, _ACTIONS = "ticks", "heartbeats", "actions"
+_OF_AN_ACTION = "split", "dividend", "new_symbol"
 
 
 class Shape(Protocol):
@@ -58,6 +63,8 @@ class RecordReader:
                 records.append(None)
         for place in self._heartbeats(records):
             kinds[place] = _HEARTBEATS
+        for place in self._actions(records):
+            kinds[place] = _ACTIONS
         return read_by_kind(records, kinds, self._read)
 
     def _heartbeats(self, records: Values) -> list[int]:
@@ -69,8 +76,17 @@ class RecordReader:
         suspects = (at for at, x in enumerate(signs) if not x and records[at] is not None)
         return [at for at in suspects if self._shape.filled(records[at]).keys() - {"end"} == stamp]
 
+    def _actions(self, records: Values) -> list[int]:
+        found = filter(None, (self._shape.field(name, records) for name in _OF_AN_ACTION))
+        suspects = {at for _, values in found for at, value in enumerate(values) if value}
+        priced = {name.partition(".")[0] for name in self._fields.value_names}
+        return [at for at in suspects if priced.isdisjoint(self._shape.filled(records[at]))]
+
     def _read(self, kind: str, records: Values) -> Iterator[Batch]:
         """Any other kind says what is wrong with the messages."""
+        if kind == _ACTIONS:
+            yield from map(self._action, records)
+            return
         if kind not in (_TICKS, _HEARTBEATS):
             yield unreadable(Outcome.MALFORMED, kind, len(records))
             return
@@ -97,6 +113,15 @@ class RecordReader:
         ends = {at for at, x in enumerate(records) if self._shape.filled(x).get("end") is True}
         return Batch(beats, sizes, ends=ends)
 
+    def _action(self, record: Any) -> Batch:
+        names = self._shape.filled(record).keys() & Action.__struct_fields__
+        try:
+            given = {name: x[0].as_py() for name, x in self._columns(names, [record])[0].items()}
+            action = msgspec.convert(given, Action, strict=False)
+        except (OverflowError, TypeError, ValueError) as error:
+            return unreadable(Outcome.BAD_ACTION, str(error))
+        return replace(unreadable(Outcome.ACTION, ""), actions={0: action})
+
     def _columns(self, names: Iterable[str], records: Values) -> tuple[dict[str, pa.Array], Ints]:
         """A row for each tick, and how many of them each record holds."""
         arrays: dict[Way, Ints] = {}
@@ -107,7 +132,7 @@ class RecordReader:
                 shape, values = found
                 if shape.hides_zero and name in self._never_zero:
                     values = [value or None for value in values]
-                columns[name], arrays = (shape.column(values), bool(passed)), arrays | passed
+                columns[name], arrays = (_column(shape, values), bool(passed)), arrays | passed
         if len(arrays) > 1:
             raise TypeError("a tick's fields lie in more than one array; see --columns")
         sizes = next(iter(arrays.values()), np.ones(len(records), np.int64))
@@ -130,6 +155,15 @@ class RecordReader:
                 return None
             shape, values = found
         return shape, values
+
+
+def _column(shape: Shape, values: Values) -> pa.Array:
+    """An array, such as a trade's conditions, is there for `where` to look into."""
+    if not (item := shape.item()):
+        return shape.column(values)
+    offsets = pa.array([0, *accumulate(len(x or ()) for x in values)], pa.int32())
+    items = item.column(list(chain.from_iterable(filter(None, values))))
+    return pa.ListArray.from_arrays(offsets, items, mask=pa.array([x is None for x in values]))
 
 
 def opaque(values: Values) -> pa.Array:
