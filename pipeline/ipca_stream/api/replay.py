@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from importlib import import_module
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -54,7 +53,7 @@ def replay(
     """The residual rows of ticks in files, folders, globs, or polars or pandas frames.
 
     Overrides are settings by name, as in `bar="1m"`. Bad ticks are skipped with a warning.
-    Files are read by `executor`, or else on a thread for each core.
+    Files are read by `executor`, or else on this machine's cores.
     """
     overrides = {**overrides, "executor": executor}
     return replayed("replay", sources, settings, overrides, save_state, outputs)
@@ -113,8 +112,13 @@ def loaded_engine(path: Path, settings: Settings, events: bool = False) -> "Engi
 
 
 def load_engine() -> None:
-    """Its libraries load while the files are read."""
-    import_module("ipca_stream.engine.engine")
+    """Its libraries and its compiled code load while the files are read."""
+    from ipca_stream.engine.engine import Engine
+    from ipca_stream.market.simulator import SimulatedMarket
+
+    engine = Engine(Settings(warm_up=8, refit_every=8, min_observations=4))
+    engine.add(SimulatedMarket(symbols=8, factors=2).ticks(17, activity=0.9))
+    engine.flush()
 
 
 def _filtered(

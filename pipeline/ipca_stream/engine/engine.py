@@ -253,13 +253,11 @@ class Engine:
                 self._refused_actions.append(f"a dividend of {name} is more than its price")
         # A ticker's last holder leaves the model only at a refit, so until then it needs a name.
         taken = set(due.new_names.values()).intersection(columns.names) - due.new_names.keys()
-        names = due.new_names | {name: f"{name} (until {due.date})" for name in sorted(taken)}
+        names = due.new_names | {name: f"{name} (until {due.day})" for name in sorted(taken)}
         if not names:
             return False
         if not all(map(directory.reserve, names.values())):
-            self._refused_actions.append(
-                f"the universe has no room for the new names of {due.date}"
-            )
+            self._refused_actions.append(f"the universe has no room for the new names of {due.day}")
             return True
         gone = np.zeros(columns.width, np.bool_)
         gone[: len(columns.names)] = [name in taken for name in columns.names]

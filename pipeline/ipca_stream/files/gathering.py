@@ -26,6 +26,7 @@ from ipca_stream.settings.files import TickSettings
 Progress = Callable[[str, float], None]  # a stage, and the share of it that is done
 PART = 64 << 20  # bytes of a file that one task reads, if the file can be split
 MOST_SYMBOLS = 2_000_000  # far more than the engine takes, since --symbols may pick among them
+_MOST_THREADS = 32
 _LABELS_CHECKED = 8  # sources, spread over the input
 # All that a task needs. The rest may hold secrets, which must not go to other machines.
 READING = (*names_in(TickSettings), "encoding", "timezone", "calendar", "returns")
@@ -36,9 +37,9 @@ class Means:
     """How the sources are read. None of it changes the result."""
 
     progress: Progress | None = None
-    workers: Workers | None = None  # else a thread for each core
+    workers: Workers | None = None  # else this machine's cores
     finished: FinishedParts | None = None
-    meanwhile: Callable[[], object] | None = None  # called once the first tasks are under way
+    meanwhile: Callable[[], object] | None = None  # called once several tasks are under way
 
 
 class _StartAgainError(Exception):
@@ -77,17 +78,18 @@ def _parts(source: Any) -> list[Part]:
 class _Gathering:
     def __init__(self, tasks: Sequence[Task], means: Means) -> None:
         self._tasks, self._means, self._spool = tasks, means, Spool()
-        self._cores = pa.cpu_count()  # which heeds the process's affinity, and OMP_NUM_THREADS
-        self._threads, self._stop = ThreadPoolExecutor(self._cores), Event()
+        # With two for each core, one can run while the other waits for the GIL or for polars.
+        self._count = min(2 * pa.cpu_count(), _MOST_THREADS)
+        self._threads, self._stop = ThreadPoolExecutor(self._count), Event()
         self._done = 0
 
     def run(self) -> tuple[Spool, list[Report]]:
         means, reports, unclear = self._means, [], None
-        depth = 2 * (means.workers.threads if means.workers else self._cores)
+        depth = 2 * (means.workers.threads if means.workers else self._count)
         with self._threads, closing(ahead(self._start, self._tasks, depth)) as futures:
             try:
                 for task, future in zip(self._tasks, futures, strict=True):
-                    if means.meanwhile and not self._done:
+                    if means.meanwhile and not self._done and len(self._tasks) > 1:
                         means.meanwhile()
                     try:
                         reports.append(self._take(task, future))

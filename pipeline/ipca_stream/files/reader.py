@@ -49,8 +49,14 @@ class TickReader:
         self._spool, self._reports = gather(expand(sources), settings, slots, means)
         self.windows, self.names = self._spool.windows(), self._spool.names
         self._refuse_what_files_show_together()
-        first, last = self.windows[0](), self.windows[-1]()
-        samples = chosen_ticks(first, slice(SAMPLE)), chosen_ticks(last, slice(-SAMPLE, None))
+        # The first and the last show the spacing. The first is kept, so as not to be sorted twice.
+        first, last = self.windows[0](), self.windows[-1]() if self.windows[1:] else None
+        self.windows[0] = lambda: first
+        size = max(SAMPLE, 8 * len(self.names))
+        samples = [
+            chosen_ticks(first, slice(size)),
+            chosen_ticks(last or first, slice(-size, None)),
+        ]
         self._spacing = Spacing(samples, settings)
         self.settings = self._spacing.settings
 

@@ -17,7 +17,7 @@ from ipca_stream.market.grid import dates_of, new_grid, starts_of
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import EARLIEST, LATEST, Ticks, chosen_ticks, joined_ticks
 
-SAMPLE = 1 << 16
+SAMPLE = 1 << 15
 _WEEK, _MONTH = 7 * DAY, 28 * DAY
 _NIGHTLY = 20 * HOUR  # early closes and clock changes shorten some days
 _FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
@@ -117,7 +117,7 @@ def _weekdays(dates: Ints) -> Ints:
 
 def _gaps(ticks: Ticks) -> Ints:
     """Between each symbol's stamps, to the second."""
-    order = np.argsort(ticks.symbol, kind="stable")
+    order = np.argsort(ticks.symbol.astype(np.min_scalar_type(len(ticks.names))), kind="stable")
     gaps = np.diff(ticks.ts[order])[np.diff(ticks.symbol[order]) == 0]
     gaps = (gaps + SECOND // 2) // SECOND * SECOND
     return np.asarray(gaps[gaps > 0])

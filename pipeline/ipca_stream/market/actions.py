@@ -23,7 +23,7 @@ Saved = tuple[
 class Due(NamedTuple):
     """One date's actions, by the names that the symbols had before it."""
 
-    date: date
+    day: date
     dividends: dict[str, float]
     splits: dict[str, float]
     new_names: dict[str, str]

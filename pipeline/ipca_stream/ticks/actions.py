@@ -1,6 +1,6 @@
 """Corporate actions, as a file's row or as a message."""
 
-from datetime import date
+import datetime
 from math import inf
 
 import msgspec
@@ -11,7 +11,7 @@ from ipca_stream.ticks.verdict import LONGEST_SYMBOL
 class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     """What happens to a symbol before the first trade of its ex-date."""
 
-    date: date
+    date: datetime.date  # from Python 3.14 a bare `date` would mean this very field
     symbol: str
     split: float | None = None  # new shares for one old
     dividend: float | None = None  # for each old share, in the price's currency

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ipca_stream.core.arrays import Indices
-from ipca_stream.ticks.values import FieldValues, as_series, json_text, view
+from ipca_stream.ticks.values import FieldValues, as_arrow, as_series, json_text, view
 from ipca_stream.ticks.verdict import LONGEST_SYMBOL
 
 _CODED = pa.dictionary(pa.int32(), pa.string())
@@ -48,7 +48,7 @@ def _coded(columns: Sequence[FieldValues]) -> pa.DictionaryArray:
     for suffix in map(_text, suffixes):
         suffix = suffix.str.strip_chars()
         text = (text.str.strip_chars() + "." + suffix).zip_with(suffix.fill_null("") != "", text)
-    return text.to_arrow().dictionary_encode()
+    return as_arrow(text).dictionary_encode()
 
 
 def _text(column: FieldValues) -> FieldValues:
@@ -60,4 +60,4 @@ def _text(column: FieldValues) -> FieldValues:
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
         texts = (x.decode(errors="replace") if isinstance(x, bytes) else None for x in cells)
         return pl.Series(texts, dtype=pl.String)
-    return cells.cast(pl.String)
+    return cells if cells.dtype == pl.String else cells.cast(pl.String)

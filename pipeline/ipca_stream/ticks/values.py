@@ -84,6 +84,13 @@ def as_series(cells: FieldValues) -> "pl.Series":
     return pl.Series(cells.cast(pa.string()) if pa.types.is_decimal256(cells.type) else cells)
 
 
+def as_arrow(cells: "pl.Series") -> pa.Array:
+    """Text stays as polars holds it, which saves copying it."""
+    import polars as pl
+
+    return cells.to_arrow(compat_level=pl.CompatLevel.newest())
+
+
 def is_plain(cells: "pl.Series") -> bool:
     """Whether it holds text or numbers."""
     import polars as pl

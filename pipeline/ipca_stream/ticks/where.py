@@ -18,10 +18,10 @@ import polars as pl
 from ipca_stream.core.arrays import Flags
 from ipca_stream.core.errors import SettingsError
 from ipca_stream.settings.values import require
-from ipca_stream.ticks.values import FieldValues, as_series
+from ipca_stream.ticks.values import FieldValues, as_arrow, as_series, view
 
 _MOST_FIELDS = 8
-_MANY_ROWS = 2000
+_MOST_VALUES = 2000  # of one field, whose answers are remembered
 _TYPES = {pl.Float64: 1.0, pl.String: "1", pl.Boolean: True}  # by preference, each with a sample
 # Quoted text, or a name with dots, which is a nested field here but a table's column in SQL.
 _DOTTED = re.compile(r"""('[^']*'|"[^"]*")|\b([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+)""")
@@ -53,6 +53,7 @@ class Condition:
         except pl.exceptions.PolarsError as error:
             raise SettingsError(f"where: {' '.join(str(error).split())}") from None
         self.names = tuple(dict.fromkeys(self._condition.meta.root_names()))
+        self._known: dict[object, bool] = {}
         count = len(self.names)
         require(0 < count <= _MOST_FIELDS, "where", sql, f"about 1 to {_MOST_FIELDS} fields")
         # Beside a default in quotes any type would pass, as SQL turns it into text.
@@ -64,15 +65,20 @@ class Condition:
         require(bool(self._types), "where", sql, hint)
 
     def holds(self, columns: Sequence[pl.Series]) -> Flags:
-        if len(columns) > 1 or len(columns[0]) < _MANY_ROWS or columns[0].dtype.is_nested():
+        """Flags and codes have few values, so each is tested once."""
+        if len(columns) > 1 or not (columns[0].dtype == pl.String or columns[0].dtype.is_integer()):
             return self._for_each(columns)
-        # Flags and codes have few values, so each is tested once.
-        (cells,) = columns
-        values = cells.unique()
-        passes = self._for_each([values])
+        coded = as_arrow(columns[0]).dictionary_encode("encode")
+        if len(coded.dictionary) > _MOST_VALUES:
+            return self._for_each(columns)
+        values, known = coded.dictionary.to_pylist(), self._known
+        if not known.keys() >= set(values):
+            answers = dict(zip(values, self._for_each([pl.Series(coded.dictionary)]), strict=True))
+            known = self._known = answers | known if len(known) < _MOST_VALUES else answers
+        passes = np.array([known[value] for value in values], np.bool_)
         if passes.all():
-            return np.ones(len(cells), np.bool_)
-        return np.array(cells.is_in(values.filter(passes).implode(), nulls_equal=True))
+            return np.ones(len(coded), np.bool_)
+        return passes.take(view(coded.indices, np.int32, 0))
 
     def _for_each(self, columns: Sequence[pl.Series]) -> Flags:
         typed = map(_typed, columns, self._types)

@@ -70,6 +70,8 @@ class DelimitedTable:
                 if overflow.null_count() < len(overflow):
                     broken = (overflow.str.strip_chars().fill_null("") != "").to_numpy()
                 self.lines_read = block.lines[-1]
+                # Numbers are then read without a further call to polars, whose threads are busy.
+                cells = [x if x.dtype == pl.String else x.to_arrow() for x in cells]
                 yield Chunk(dict(zip(wanted, cells, strict=True)), rows, block.done, broken)
             if end:
                 return
@@ -102,7 +104,8 @@ class DelimitedTable:
                 missing_columns="insert",
                 extra_columns="ignore",
             )
-            cells = frame.select(map(str, places)).collect()[int(padding) :]
+            cells = frame.select(map(str, places)).collect()
+            cells = cells[1:] if padding else cells
             if cells.height == len(block.lines):
                 return cells.get_columns()
         return None

@@ -10,13 +10,14 @@ from typing import Any
 import msgspec
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from ipca_stream.core.errors import InputError
 from ipca_stream.files.formats.text import LONGEST_LINE, Text
 from ipca_stream.files.table import SAMPLE_ROWS, WHOLE, Chunk, Column, Part, text_column
-from ipca_stream.ticks.fields import Fields
+from ipca_stream.ticks.fields import Fields, Names
 from ipca_stream.ticks.json_fields import JsonParser, Keys, with_standard_numbers
-from ipca_stream.ticks.values import blank
+from ipca_stream.ticks.values import as_arrow, blank
 
 _ROWS = 1 << 16
 
@@ -53,8 +54,18 @@ class JsonTable:
             if not part.number:
                 yield from _as_messages(parser, fields, enumerate(self._array(), 1), 1)
             return
+        # Where every line has a price that is a number, no other kind of value is looked at.
+        price = next(iter(fields.values.values()), ())
+        unused = [name for name in fields.value_names if name not in price + fields.tested]
+        usual = {name: way for name, way in keys.items() if name not in unused}
         for block, lines, done, _ in self._text.blocks(part):
             self.lines_read = lines[-1]
+            frame = _plain_lines(block, fields, usual, price) if usual else pl.DataFrame()
+            if frame.height == len(lines) and not any(frame[x].has_nulls() for x in price):
+                cells = frame.to_dict() | {name: frame[name].to_arrow() for name in price}
+                yield Chunk(dict.fromkeys(unused, pa.nulls(len(lines))) | cells, lines, done)
+                continue
+            usual = {}
             # A JSON number has a decimal point, so it must not be read as text that has commas.
             frame = pl.DataFrame() if self._decimal_comma else _plain_lines(block, fields, keys)
             if frame.height == len(lines):
@@ -76,7 +87,9 @@ class JsonTable:
         return map(bytes, items)
 
 
-def _plain_lines(block: bytes, fields: Fields, keys: Mapping[str, Keys]) -> pl.DataFrame:
+def _plain_lines(
+    block: bytes, fields: Fields, keys: Mapping[str, Keys], numbers: Names = ()
+) -> pl.DataFrame:
     """The quick way. Empty unless every line is one tick, with text or numbers in its fields."""
     columns, tops = [], _top_keys(keys.values())
     for name, (top, *below) in keys.items():
@@ -85,15 +98,20 @@ def _plain_lines(block: bytes, fields: Fields, keys: Mapping[str, Keys]) -> pl.D
             column = column.struct.field(key)
         columns.append(column.alias(name))
     try:
-        frame = pl.read_ndjson(block, schema=_schema(list(keys.values()))).select(columns)
+        lines = pl.scan_ndjson(
+            block, schema=_schema(list(keys.values()), [keys[x] for x in numbers])
+        )
+        frame = lines.select(columns).collect()
     except pl.exceptions.PolarsError:
         return pl.DataFrame()
     # polars gives true, false, arrays and objects as text, which could pass for a symbol.
-    symbols = (frame[name].unique() for name in fields.symbol)
-    odd = any(names.str.contains(r"^(true|false)$|^[\[{]").any() for names in symbols)
+    symbols = (x for name in fields.symbol for x in as_arrow(frame[name]).unique().to_pylist())
+    odd = any(x and (x in ("true", "false") or x[0] in "[{") for x in symbols)
     # A line with no value may be a heartbeat, or have its ticks in nested arrays.
-    values = [frame[name].is_null() for name in fields.value_names]
-    return pl.DataFrame() if odd or (values and reduce(and_, values).any()) else frame
+    values = [frame[name] for name in fields.value_names if name in keys]
+    if values and all(cells.has_nulls() for cells in values):
+        odd |= reduce(and_, (cells.is_null() for cells in values)).any()
+    return pl.DataFrame() if odd else frame
 
 
 def _as_messages(
@@ -139,7 +157,12 @@ def _top_keys(fields: Iterable[Keys]) -> list[str]:
     return list(dict.fromkeys(keys[0] for keys in fields))
 
 
-def _schema(fields: Sequence[Keys]) -> dict[str, Any]:
-    """Every value is read as text, since feeds send numbers both ways."""
-    below = {top: [x[1:] for x in fields if x[0] == top and x[1:]] for top in _top_keys(fields)}
-    return {top: pl.Struct(_schema(rest)) if rest else pl.String for top, rest in below.items()}
+def _schema(fields: Sequence[Keys], numbers: Sequence[Keys]) -> dict[str, Any]:
+    """Every other value is read as text, since feeds send numbers both ways."""
+    schema: dict[str, Any] = {}
+    for top in _top_keys(fields):
+        below, inner = ([x[1:] for x in ways if x[0] == top] for ways in (fields, numbers))
+        nested = [x for x in below if x]
+        plain = pl.Float64 if inner else pl.String
+        schema[top] = pl.Struct(_schema(nested, list(filter(None, inner)))) if nested else plain
+    return schema

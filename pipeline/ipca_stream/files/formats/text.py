@@ -15,7 +15,7 @@ from ipca_stream.core.errors import InputError
 from ipca_stream.files.formats.streams import File, open_bytes
 from ipca_stream.files.table import WHOLE, NotInPartsError, Part
 
-BLOCK = 4 << 20  # bytes
+BLOCK = 8 << 20  # bytes
 LONGEST_LINE = 256 << 20
 _LONGEST_QUOTE = 1000  # lines; past that, the quote was a stray one
 
