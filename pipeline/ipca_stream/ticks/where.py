@@ -68,17 +68,21 @@ class Condition:
         """Flags and codes have few values, so each is tested once."""
         if len(columns) > 1 or not (columns[0].dtype == pl.String or columns[0].dtype.is_integer()):
             return self._for_each(columns)
-        coded = as_arrow(columns[0]).dictionary_encode("encode")
+        coded = as_arrow(columns[0]).dictionary_encode()
         if len(coded.dictionary) > _MOST_VALUES:
             return self._for_each(columns)
-        values, known = coded.dictionary.to_pylist(), self._known
+        values, known = [*coded.dictionary.to_pylist(), None], self._known
         if not known.keys() >= set(values):
-            answers = dict(zip(values, self._for_each([pl.Series(coded.dictionary)]), strict=True))
+            answers = dict(
+                zip(
+                    values, self._for_each([pl.Series(values, dtype=columns[0].dtype)]), strict=True
+                )
+            )
             known = self._known = answers | known if len(known) < _MOST_VALUES else answers
         passes = np.array([known[value] for value in values], np.bool_)
-        if passes.all():
+        if passes[: len(values) - (not coded.null_count)].all():
             return np.ones(len(coded), np.bool_)
-        return passes.take(view(coded.indices, np.int32, 0))
+        return np.asarray(passes.take(view(coded.indices, np.int32, -1)))
 
     def _for_each(self, columns: Sequence[pl.Series]) -> Flags:
         typed = map(_typed, columns, self._types)
