@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ipca_stream import replay
+from ipca_stream import history, replay
 
 
-@pytest.mark.filterwarnings("ignore:.*(too small|ceiling)")
+@pytest.mark.filterwarnings("ignore:.*(too small|ceiling|look like splits)")
 @pytest.mark.parametrize(
     ("name", "fewest", "most"),
     [
@@ -25,3 +25,12 @@ def test_real_markets_replay_on_defaults_with_a_sensible_k(market_data, name, fe
     assert settled.height > 0.4 * rows.height
     assert 0.85 < settled["zscore"].std() < 1.25
     assert np.abs(settled["ret"] - settled["systematic"] - settled["residual"]).max() < 1e-12
+
+
+@pytest.mark.filterwarnings("ignore:.*look like splits")
+def test_late_listings_seldom_pass_for_twins_and_share_classes_do(market_data):
+    models = history(market_data / "sp500_daily_2013_2018.parquet").models.values()
+    pairs = {pair for model in models for pair in model.followers.items() if pair[1]}
+    classes = {("DISCA", "DISCK"), ("FOXA", "FOX"), ("NWSA", "NWS"), ("GOOG", "GOOGL")}
+    assert classes <= pairs
+    assert len(pairs - classes) <= 4

@@ -268,9 +268,11 @@ class Reference:
         loadings = (self.root[:ceiling] / self.scale).T
         lives = np.where(seen, self.damped_rows / self.total_weight, 1)
         overlap = np.minimum.outer(lives, lives) * ~following
-        shares = (loadings / roots[:ceiling]) ** 2 / lives[:, None]
+        squares, seen_for = (loadings / roots[:ceiling]) ** 2, np.tile(lives[:, None], ceiling)
+        seen_for[:, :1] = overlap @ squares[:, :1]
+        shares = squares / seen_for
         size = (shares * (overlap @ shares))[~following].sum(axis=0)
-        loadings *= (self.member / lives)[:, None] / np.sqrt(size)
+        loadings *= self.member[:, None] / seen_for / np.sqrt(size)
         _, triangle = np.linalg.qr(loadings[self.shaping])
         self.vectors = loadings @ np.linalg.inv(triangle * np.sign(triangle.diagonal())[:, None])
         self.eigenvalues = triangle.diagonal() ** 2 / self.total_weight
@@ -370,6 +372,7 @@ class Reference:
         for i in np.flatnonzero(self.shaping & (self.freedom <= 2 / 3)):
             third, nearest = np.argsort(ties[i])[-2:]
             alike = abs(shared[i, nearest]) / np.sqrt(self.left_by(1)[0][[i, nearest]].prod())
+            alike *= self.damped_rows[[i, nearest]].max() / self.total_weight
             high = 1 - self.freedom[i] > 2.5 * self.k / self.shaping.sum()
             alone = ties[i, third] < 0.25 and (high or ties[i, nearest] > 2 * ties[i, third])
             if (alone or ties[i, nearest] >= 0.85) and alike >= 0.4:

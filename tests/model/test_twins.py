@@ -6,6 +6,9 @@ import pytest
 
 from ipca_stream import FactorModel, ResidualFilter, ResidualTransformer, Status
 from ipca_stream.market.simulator import SimulatedMarket
+from ipca_stream.model.learn.statistics import new_statistics
+from ipca_stream.model.learn.twins.links import new_links
+from ipca_stream.model.learn.twins.review import FREED, judge_links
 from tests.model.test_filter import error, sample, since_last_trade
 
 
@@ -70,6 +73,15 @@ def test_a_follower_returns_when_the_link_fades():
     assert filtered(returns[:500])[0].model.followers == {60: 0}
     stream, result = filtered(returns)
     assert (stream.model.followers, set(result.k[500:])) == ({}, {2})
+
+
+@pytest.mark.parametrize(("market_out", "parted"), [(0.96, False), (0.9, True)])
+def test_twins_with_unlike_residuals_part_only_if_they_no_longer_move_alike(market_out, parted):
+    links, verdicts = new_links(2), np.zeros(2, np.uint8)
+    links.partner[1], links.follows[1], links.evidence[1] = 0, True, 200
+    links.sums[:, :, 1] = [[1, 1, market_out], [1, 1, 0.1]]
+    judge_links(links, np.ones(2, bool), new_statistics(2), verdicts)
+    assert (verdicts[1] == FREED, links.follows[1]) == (parted, not parted)
 
 
 def test_two_funds_of_one_sector_stay_twins_though_the_factors_explain_them():

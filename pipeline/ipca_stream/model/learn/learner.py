@@ -180,8 +180,9 @@ class Learner:
         closest = np.full(len(verdicts), NO_PARTNER)
         # Past half of the symbols, which only a fixed k reaches, every symbol has high leverage.
         depth = self.k if 2 * self.k <= np.count_nonzero(scales.shaping) else 0
+        lives, ties = self.statistics.damped_rows / self.total_weight, np.empty(len(closest))
         owning = find_owning_pairs(
-            self.vectors, self.eigenvalues, depth, scales, np.empty(len(closest)), closest
+            self.vectors, self.eigenvalues, depth, scales, lives, ties, closest
         )
         if not (judged or owning):
             return np.zeros(0, np.int64)

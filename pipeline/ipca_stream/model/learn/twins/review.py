@@ -75,7 +75,13 @@ def judge_links(links: Links, member: Flags, statistics: Statistics, verdicts: C
 
 @steady_kernel
 def find_owning_pairs(
-    vectors: Floats, eigenvalues: Floats, k: int, scales: Scales, ties: Floats, closest: Ints
+    vectors: Floats,
+    eigenvalues: Floats,
+    k: int,
+    scales: Scales,
+    lives: Floats,
+    ties: Floats,
+    closest: Ints,
 ) -> bool:
     """Sets `closest` for each symbol that owns one of the first k components with one other.
 
@@ -102,7 +108,9 @@ def find_owning_pairs(
                 nearest, first = (other, tie) if tie > first else (nearest, first)
         stands_out = first > TIE_LEAD * second or 1 - freedom[i] > crowd
         alone = nearest != i and ((stands_out and second < THIRD_TIE) or first >= PAIR_TIE)
-        if alone and _alike(vectors, eigenvalues, scales.variance, i, nearest) >= LEAST_LINK:
+        # Both loadings were stretched for their short lives, but the pair was seen for the shorter.
+        least = LEAST_LINK / max(lives[i], lives[nearest])
+        if alone and _alike(vectors, eigenvalues, scales.variance, i, nearest) >= least:
             closest[i], found = nearest, True
     return found
 
