@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numba.core import caching
 from numba.extending import register_jitable
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -122,6 +122,13 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_threads(library: Any, count: int) -> None:
+    """threadpoolctl heeds only the first thread that sets OpenBLAS, until it is told to forget."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
+
+
 class _OneBlasThread:
     """BLAS sums in another order on more threads, and is slower on matrices this small."""
 
@@ -137,14 +144,14 @@ class _OneBlasThread:
                 counts = ((library, library.get_num_threads()) for library in _blas_libraries())
                 self._before = [(library, count) for library, count in counts if count != 1]
                 for library, _ in self._before:
-                    library.set_num_threads(1)
+                    _set_threads(library, 1)
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
                 for library, count in self._before:
-                    library.set_num_threads(count)
+                    _set_threads(library, count)
 
 
 one_blas_thread = _OneBlasThread()
