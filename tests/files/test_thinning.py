@@ -16,7 +16,7 @@ from ipca_stream.api.replay import residual_rows
 from ipca_stream.core.durations import MINUTE
 from ipca_stream.files import bars_folder, gathering, parts, spool
 from ipca_stream.files.formats import text
-from ipca_stream.market.thinning import Slots, thinned
+from ipca_stream.market.thinning import Grain, thinned
 from ipca_stream.ticks.batch import Ticks
 from tests.files.reading import at, command, days_of_ticks, read
 
@@ -43,7 +43,7 @@ TICK = st.tuples(st.integers(0, 30), st.integers(-1, 2), st.sampled_from([1.0, 2
 
 
 @given(st.lists(TICK, max_size=40))
-def test_thinning_keeps_each_slots_last_price_and_counts_every_tick(rows):
+def test_thinning_keeps_each_grains_last_price_and_counts_every_tick(rows):
     def last_prices(ticks):
         order = np.argsort(ticks.ts, kind="stable")
         sound = order[(ticks.symbol[order] >= 0) & (ticks.value[order] > 0)]
@@ -51,7 +51,7 @@ def test_thinning_keeps_each_slots_last_price_and_counts_every_tick(rows):
 
     ts, symbol, value = np.array(rows, float).reshape(-1, 3).T
     ticks = Ticks(ts.astype(np.int64), symbol.astype(np.int32), "ABC", value)
-    thin = thinned(thinned(ticks, Slots(5, False)), Slots(10, False))
+    thin = thinned(thinned(ticks, Grain(5, False)), Grain(10, False))
     assert last_prices(thin) == last_prices(ticks)
     assert thin.counts.sum() == len(rows)
 

@@ -14,7 +14,7 @@ from ipca_stream.core.durations import MINUTE
 from ipca_stream.engine.engine import Engine
 from ipca_stream.files.formats.text import census_of
 from ipca_stream.market.simulator import SimulatedMarket
-from ipca_stream.market.thinning import slots_for, thinned
+from ipca_stream.market.thinning import grain_for, thinned
 from ipca_stream.model import stream
 from ipca_stream.model.residual_filter import ResidualFilter
 from ipca_stream.settings import Settings
@@ -35,6 +35,6 @@ if __name__ == "__main__":
     _stream.filter_bars = _stream.filter_bars.__wrapped__
     engine = Engine(Settings(warm_up=8, refit_every=8, min_observations=4))
     ticks = SimulatedMarket(symbols=8, factors=2).ticks(32, activity=0.9)
-    engine.add(thinned(ticks, slots_for(MINUTE, keep_closes=False)))
+    engine.add(thinned(ticks, grain_for(MINUTE, keep_closes=False)))
     census_of(b"\n")
     engine.flush()

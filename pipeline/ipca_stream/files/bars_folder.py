@@ -27,7 +27,7 @@ from ipca_stream.files.kept_bars import VERSION, Making, kept_table
 from ipca_stream.files.reader import Sources, TickReader
 from ipca_stream.files.sources import expand
 from ipca_stream.market.grid import dates_of, new_grid
-from ipca_stream.market.thinning import slots_for
+from ipca_stream.market.thinning import grain_for
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import Ticks, chosen_ticks, no_ticks, runs_of
 from ipca_stream.ticks.verdict import verdict
@@ -71,10 +71,10 @@ def keep_bars(sources: Sources, folder: Path, settings: Settings, means: Means) 
 class _Folder:
     def __init__(self, folder: Path, settings: Settings, means: Means) -> None:
         self._folder, self._settings, self._means = folder, settings, means
-        self._slots = slots_for(settings.bar_ns, keep_closes=True)
-        kept = self._slots.length, settings.returns, settings.stamps, settings.timezone
+        self._grain = grain_for(settings.bar_ns, keep_closes=True)
+        kept = self._grain.length, settings.returns, settings.stamps, settings.timezone
         self._making, self._added = Making(VERSION, *kept), Added()
-        wanted = settings.values_of(READING) | {"bar": duration_text(self._slots.length)}
+        wanted = settings.values_of(READING) | {"bar": duration_text(self._grain.length)}
         self._index = _Index(VERSION, wanted)
         make_folder(folder)
         with reading(shown(folder / _INDEX)):
@@ -108,7 +108,7 @@ class _Folder:
         return self._added
 
     def _add_batch(self, files: list[File]) -> None:
-        reader = TickReader(files, self._settings, self._slots, self._means)
+        reader = TickReader(files, self._settings, self._grain, self._means)
         number = 1 + max((batch.number for batch in self._index.batches), default=0)
         batch = _Batch(number, {_name(x): (x.size, x.changed) for x in files}, [])
         for date, parts in groupby(self._by_date(reader), itemgetter(0)):

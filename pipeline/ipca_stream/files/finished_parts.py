@@ -44,5 +44,5 @@ class FinishedParts:
 
     def _path(self, task: Task) -> Path:
         """A file that has changed, or is read in another way, gets another."""
-        facts = _EDITION, task.source, task.part, task.settings, task.slots, task.date_order
+        facts = _EDITION, task.source, task.part, task.settings, task.grain, task.date_order
         return self._folder / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.part"

@@ -19,7 +19,7 @@ from ipca_stream.files.formats.streams import File, UnreadableError
 from ipca_stream.files.parts import Host, Piece, Report, Task, read_part
 from ipca_stream.files.spool import Spool
 from ipca_stream.files.table import WHOLE, NotInPartsError, Part, listed
-from ipca_stream.market.thinning import Slots
+from ipca_stream.market.thinning import Grain
 from ipca_stream.settings import Settings, names_in
 from ipca_stream.settings.files import TickSettings
 
@@ -48,16 +48,16 @@ class _StartAgainError(Exception):
 
 
 def gather(
-    sources: Sequence[Any], settings: Settings, slots: Slots | None, means: Means
+    sources: Sequence[Any], settings: Settings, grain: Grain | None, means: Means
 ) -> tuple[Spool, list[Report]]:
     """The ticks, and a report on each part, in order."""
     if settings.cluster and not means.workers:
         with cluster_workers(settings.cluster) as workers:
-            return gather(sources, settings, slots, replace(means, workers=workers))
+            return gather(sources, settings, grain, replace(means, workers=workers))
     settings = Settings(**settings.values_of(READING))
     every = -(-len(sources) // _LABELS_CHECKED)
     tasks = [
-        Task(source, at + 1, part, settings, slots, None, at % every == 0)
+        Task(source, at + 1, part, settings, grain, None, at % every == 0)
         for at, source in enumerate(sources)
         for part in _parts(source)
     ]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ipca_stream.core.durations import duration_text
 from ipca_stream.core.errors import InputError
 from ipca_stream.files.table import Part, Table
-from ipca_stream.market.thinning import Slots
+from ipca_stream.market.thinning import Grain
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import NO_ID, NO_TIME, Kind, Ticks
 from ipca_stream.ticks.fields import Fields
@@ -26,7 +26,7 @@ class Making(msgspec.Struct, frozen=True):
     """What a replay must agree with, to get what it would from the ticks."""
 
     version: int
-    slot: int
+    grain: int
     returns: str
     stamps: str
     timezone: str | None  # in which dates, and times that named no zone, were placed
@@ -53,10 +53,10 @@ def holds_kept_bars(table: Table) -> bool:
 
 
 def kept_ticks(
-    table: Any, part: Part, slots: Slots | None, settings: Settings
+    table: Any, part: Part, grain: Grain | None, settings: Settings
 ) -> Iterator[tuple[Ticks, float]]:
     """Each batch, with the share of the file that is read."""
-    _refuse_mismatch(table.name, table.labels[_LABEL], slots, settings)
+    _refuse_mismatch(table.name, table.labels[_LABEL], grain, settings)
     has_ids = any(column.name == "id" and column.sample for column in table.columns)
     for chunk in table.chunks(Fields((), tested=_COLUMNS + ("id",) * has_ids), part):
         cells = chunk.cells
@@ -72,12 +72,12 @@ def kept_ticks(
         yield ticks, chunk.done
 
 
-def _refuse_mismatch(name: str, label: bytes, slots: Slots | None, settings: Settings) -> None:
+def _refuse_mismatch(name: str, label: bytes, grain: Grain | None, settings: Settings) -> None:
     if msgspec.json.decode(label)["version"] > VERSION:
         raise InputError(f"{name}: a later release wrote these bars; upgrade ipca-stream")
     making = msgspec.json.decode(label, type=Making)
-    if slots and slots.length % making.slot:
-        length = duration_text(making.slot)
+    if grain and grain.length % making.grain:
+        length = duration_text(making.grain)
         raise InputError(
             f"{name}: it keeps one price in {length}, so --bar must be a multiple of that"
         )

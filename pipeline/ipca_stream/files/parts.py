@@ -21,7 +21,7 @@ from ipca_stream.files.sources import open_table
 from ipca_stream.files.spacing import exact_step
 from ipca_stream.files.spool import RUN, Run, stored
 from ipca_stream.files.table import NotInPartsError, Part, Table
-from ipca_stream.market.thinning import Slots, thinned
+from ipca_stream.market.thinning import Grain, thinned
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import Kind, Ticks, chosen_ticks, in_time_order, joined_ticks
 
@@ -34,7 +34,7 @@ class Task:
     number: int  # among the sources, from 1
     part: Part
     settings: Settings
-    slots: Slots | None  # None keeps every tick
+    grain: Grain | None  # None keeps every tick
     date_order: str | None  # that other sources have shown
     checks_labels: bool
 
@@ -86,7 +86,7 @@ def _read(task: Task, host: Host | None) -> Piece:
     backwards: list[bool] = []
 
     def thin(ticks: Ticks) -> Ticks:
-        return thinned(ticks, task.slots) if task.slots else ticks
+        return thinned(ticks, task.grain) if task.grain else ticks
 
     def end_run(is_last: bool) -> None:
         run = thin(in_time_order(joined_ticks(waiting[::-1] if any(backwards) else waiting)))
@@ -113,7 +113,7 @@ def _read(task: Task, host: Host | None) -> Piece:
 
 def _kept(table: Table, task: Task, report: Report) -> Iterator[tuple[Ticks, float, bool]]:
     report.reading = "ticks that `bars` has thinned"
-    return ((*x, False) for x in kept_ticks(table, task.part, task.slots, task.settings))
+    return ((*x, False) for x in kept_ticks(table, task.part, task.grain, task.settings))
 
 
 def _decoded(table: Table, task: Task, report: Report) -> Iterator[tuple[Ticks, float, bool]]:

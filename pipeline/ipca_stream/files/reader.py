@@ -22,7 +22,7 @@ from ipca_stream.files.sources import Sources as Sources
 from ipca_stream.files.sources import expand
 from ipca_stream.files.spacing import SAMPLE, Spacing
 from ipca_stream.files.table import listed
-from ipca_stream.market.thinning import Slots, slots_for
+from ipca_stream.market.thinning import Grain, grain_for
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import Ticks, chosen_ticks
@@ -37,7 +37,7 @@ class TickReader:
     """
 
     def __init__(
-        self, sources: Sources, settings: Settings, slots: Slots | None, means: Means
+        self, sources: Sources, settings: Settings, grain: Grain | None, means: Means
     ) -> None:
         self._progress, self._dropped = means.progress, Counter[str]()
         self.actions: list[Action] = []
@@ -46,7 +46,7 @@ class TickReader:
             from ipca_stream.files.action_tables import read_actions
 
             self.actions = read_actions(settings.actions, settings)
-        self._spool, self._reports = gather(expand(sources), settings, slots, means)
+        self._spool, self._reports = gather(expand(sources), settings, grain, means)
         self.windows, self.names = self._spool.windows(), self._spool.names
         self._refuse_what_files_show_together()
         # The first and the last show the spacing. The first is kept, so as not to be sorted twice.
@@ -148,8 +148,8 @@ def read_ticks(
 ) -> TickReader:
     """With `thin`, only those prices are kept that bars of the settings' length can use."""
     keep_closes = bool(settings.calendar) and settings.bar_ns >= DAY
-    slots = slots_for(settings.bar_ns, keep_closes) if thin else None
-    return TickReader(sources, settings, slots, means or Means())
+    grain = grain_for(settings.bar_ns, keep_closes) if thin else None
+    return TickReader(sources, settings, grain, means or Means())
 
 
 def _reading(how: str, tables: dict[str, str | None]) -> str:

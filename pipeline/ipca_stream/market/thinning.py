@@ -1,6 +1,6 @@
 """Leaving out the prices that no bar can use.
 
-Of a symbol's prices within a *slot*, a stretch of time that divides every bar and ends where
+Of a symbol's prices within a *grain*, a stretch of time that divides every bar and ends where
 sessions do, only the last matters. It stays as a tick that counts the others. Thinning twice
 changes nothing, so pieces of the input may be thinned apart and in any order.
 """
@@ -20,22 +20,22 @@ from ipca_stream.ticks.verdict import Outcome, verdict
 
 _CLOSES = 5 * MINUTE  # every exchange closes at a multiple of this
 _PRICE = int(Kind.PRICE)
-# Columns of a symbol's latest slot.
+# Columns of a symbol's latest grain.
 _START, _END, _STAMP, _KEPT = range(4)
 _verdict = routine(verdict)
 
 
-class Slots(NamedTuple):
+class Grain(NamedTuple):
     length: int
     # A daily bar with a calendar takes the prints just after the close, so those stay apart.
     keep_closes: bool
 
 
-def slots_for(bar: int, keep_closes: bool) -> Slots:
-    return Slots(gcd(bar, MINUTE), keep_closes)
+def grain_for(bar: int, keep_closes: bool) -> Grain:
+    return Grain(gcd(bar, MINUTE), keep_closes)
 
 
-def thinned(ticks: Ticks, slots: Slots) -> Ticks:
+def thinned(ticks: Ticks, grain: Grain) -> Ticks:
     """Bad ticks are merged by their fault. Whatever needs its neighbours keeps them."""
     if ticks.ids is not None or np.max(ticks.kind, initial=0) > Kind.RETURN:
         return ticks
@@ -48,7 +48,7 @@ def thinned(ticks: Ticks, slots: Slots) -> Ticks:
         frozen(() if ticks.counts is None else ticks.counts, np.int64),
     )
     latest, faults = np.zeros((len(ticks.names), 4), np.int64), np.full(len(Outcome), -1)
-    count = _thin(*columns, slots, latest, faults, kept, counts)
+    count = _thin(*columns, grain, latest, faults, kept, counts)
     return replace(chosen_ticks(ticks, kept[:count]), counts=counts[:count].copy())
 
 
@@ -59,7 +59,7 @@ def _thin(
     value: Floats,
     kind: Codes,
     weights: Ints,
-    slots: Slots,
+    grain: Grain,
     latest: Ints,
     faults: Ints,
     kept: Ints,
@@ -89,7 +89,7 @@ def _thin(
         if fault:
             faults[fault] = size
         elif is_price:
-            latest[place, _START], latest[place, _END] = _slot_around(stamp, slots)
+            latest[place, _START], latest[place, _END] = _grain_around(stamp, grain)
             latest[place, _STAMP], latest[place, _KEPT] = stamp, size
         kept[size], counts[size] = n, weight
         size += 1
@@ -97,10 +97,10 @@ def _thin(
 
 
 @routine
-def _slot_around(ts: int, slots: Slots) -> tuple[int, int]:
-    start = ts // slots.length * slots.length
-    end = start + slots.length
-    if slots.keep_closes:
+def _grain_around(ts: int, grain: Grain) -> tuple[int, int]:
+    start = ts // grain.length * grain.length
+    end = start + grain.length
+    if grain.keep_closes:
         close = ts // _CLOSES * _CLOSES
         for edge in (close + 1, close + CLOSING_PRINTS):
             start, end = (max(start, edge), end) if edge <= ts else (start, min(end, edge))
