@@ -11,6 +11,7 @@ from math import log
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ipca_stream.core.arrays import Floats
 from ipca_stream.core.durations import DAY
@@ -19,7 +20,7 @@ from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import EARLIEST, LATEST, Kind, Ticks, chosen_ticks
 from ipca_stream.ticks.fields import Fields
 from ipca_stream.ticks.reading import FieldReader
-from ipca_stream.ticks.values import FieldValues, as_series, blank, naming
+from ipca_stream.ticks.values import FieldValues, as_series, blank, is_plain, naming, view
 
 Cells = Mapping[str, FieldValues]
 
@@ -64,16 +65,16 @@ class QuoteSides:
 
 
 def with_untraded(ticks: Ticks, volumes: FieldValues) -> Ticks:
-    import polars as pl
-
-    volumes = as_series(volumes)
-    if volumes.dtype == pl.String:
-        none = volumes.str.contains(r"^\s*0([.,]0*)?\s*$")
+    if getattr(volumes, "type", None) in (pa.float64(), pa.int64()):
+        none = view(volumes, np.int64, 1) == 0  # a zero has the same bits in both
+    elif is_plain(volumes := as_series(volumes)):
+        zero = volumes.cast(str).str.contains(r"^\s*0([.,]0*)?\s*$")
+        none = zero.fill_null(False).to_numpy()
     else:
-        none = volumes.cast(pl.Float64, strict=False) == 0 if volumes.dtype.is_numeric() else None
-    if none is None or not none.any():
         return ticks
-    untraded = none.fill_null(False).to_numpy() & _are_prices(ticks)
+    if not none.any():
+        return ticks
+    untraded = none & _are_prices(ticks)
     return replace(ticks, kind=np.where(untraded, Kind.UNTRADED, ticks.kind).astype(np.uint8))
 
 

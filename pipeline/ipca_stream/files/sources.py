@@ -33,8 +33,10 @@ def expand(sources: Sources) -> list[Any]:
     for source in [sources] if single else sources:
         if _is_frame(source):
             found[len(found)] = source
-        elif _is_path(source) or isinstance(source, File):
-            for file in [source] if isinstance(source, File) else _files(Path(source)):
+        elif isinstance(source, File):
+            found[source] = source
+        elif _is_path(source):
+            for file in _files(Path(source)):
                 found.setdefault((file.path.resolve(), file.member), file)
         else:
             raise InputError(f"expected paths or data frames, not {type(source).__name__}")

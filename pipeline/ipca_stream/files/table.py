@@ -96,8 +96,8 @@ def text_column(name: str, sample: Iterable[str]) -> Column:
     kinds = Counter(holds_of(cell) for cell in distinct[:9])
     del kinds[Holds.NOTHING]
     holds = max(kinds, key=kinds.__getitem__, default=Holds.NOTHING)
-    stamps = [x for x in distinct if x.strip()] if holds is Holds.STAMP else []
-    is_day = bool(stamps) and all(len(cell) <= 11 for cell in stamps)
+    stamps = list(filter(None, distinct)) if holds is Holds.STAMP else []
+    is_day = bool(stamps) and max(map(len, stamps)) <= 11
     at_midnight = bool(stamps) and all(re.search(MIDNIGHT, cell) for cell in stamps)
     return Column(name, holds, distinct, is_day, at_midnight)
 

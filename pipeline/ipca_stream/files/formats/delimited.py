@@ -78,14 +78,16 @@ class DelimitedTable:
 
     def _types(self, fields: Fields) -> dict[str, Any]:
         """Those columns whose first rows hold plain numbers, which are quickest read as such."""
-        samples = {x.name: " ".join(x.sample) for x in self.columns if x.name in fields.names}
+        samples = {x.name: " ".join(x.sample) for x in self.columns}
         types: dict[str, Any] = {}
-        for name in () if self._decimal_comma or self._separator == ";" else fields.value_names:
+        numbers = fields.value_names + fields.beside.get("volume", ())
+        for name in () if self._decimal_comma or self._separator == ";" else numbers:
             if re.fullmatch(r"[-\d. e]*\d", samples[name]):
                 types[name] = pl.Float64
         if len(fields.ts) == 1 and re.fullmatch(r"(\d{10,19} ?)++", samples[fields.ts[0]]):
             types[fields.ts[0]] = pl.Int64
-        return {name: x for name, x in types.items() if name not in fields.symbol + fields.tested}
+        texts = {*fields.symbol, *fields.tested}
+        return {name: kind for name, kind in types.items() if name not in texts}
 
     def _split(
         self, block: Block, places: Sequence[int], types: Mapping[int, Any]

@@ -72,7 +72,7 @@ class _Finder:
         ]
 
     def layout(self) -> Layout:
-        if not self.given.keys() - {"id"} and has_no_header(self.table):
+        if not self.given.keys() - {"id"} and has_no_header(x.name for x in self.table.columns):
             example = _columns_by_number(self.table.columns)
             raise self.error(f"no header names the columns; give their numbers{example}")
         if self.given.get("ts") == RECORD_TIME:

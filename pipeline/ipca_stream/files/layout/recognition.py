@@ -1,7 +1,9 @@
 """Telling which entry of the table of vendors a file follows."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 from ipca_stream.core.errors import InputError
 from ipca_stream.files.table import Table, listed
@@ -11,10 +13,7 @@ from ipca_stream.ticks.vendors import UNKNOWN, VENDORS, Vendor, vendors_named
 
 def find_vendor(table: Table, named: str | None) -> Vendor:
     """A table without a header gets the entry's names for its columns."""
-    choices = vendors_named(named) if named else VENDORS
-    names = {column.name for column in table.columns}
-    keys = set(map(key, names))
-    shaped = [x for x in choices if _has_shape(table, x, names if x.is_message else keys)]
+    shaped = _shaped_like(tuple(column.name for column in table.columns), named)
     # One that the user names needs no telling path or title.
     known = [x for x in shaped if (x.has or x.path or x.title) and _is_marked(table, x)]
     vendor = next(iter(known or (shaped if named else [UNKNOWN])), None)
@@ -39,15 +38,21 @@ def symbol_by_vendor(table: Table, vendor: Vendor) -> str | None:
     return found["symbol"].upper() if found and "symbol" in found.groupdict() else None
 
 
-def has_no_header(table: Table) -> bool:
-    return all(re.fullmatch(r"column \d+", column.name) for column in table.columns)
+def has_no_header(names: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"column \d+", name) for name in names)
 
 
-def _has_shape(table: Table, vendor: Vendor, names: set[str]) -> bool:
-    if vendor.header:
-        return has_no_header(table) and 0 <= len(table.columns) - len(vendor.header.split()) <= 1
-    needed = vendor.has.split()
-    return names.issuperset(needed if vendor.is_message else map(key, needed))
+@lru_cache(16)  # the files of one input mostly share their columns
+def _shaped_like(names: tuple[str, ...], named: str | None) -> list[Vendor]:
+    spelled, keys = set(names), set(map(key, names))
+
+    def fits(vendor: Vendor) -> bool:
+        if vendor.header:
+            return has_no_header(names) and 0 <= len(names) - len(vendor.header.split()) <= 1
+        needed = vendor.has.split()
+        return spelled.issuperset(needed) if vendor.is_message else keys >= set(map(key, needed))
+
+    return list(filter(fits, vendors_named(named) if named else VENDORS))
 
 
 def _is_marked(table: Table, vendor: Vendor) -> bool:
