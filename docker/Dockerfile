@@ -18,7 +18,7 @@ RUN python -m venv /opt/ipca-stream \
 WORKDIR /tmp
 RUN ipca-stream simulate --out ticks.parquet \
     && ipca-stream replay ticks.parquet --out residuals.parquet --report report.html \
-    && ipca-stream simulate --out ticks.csv --bars 200 \
+    && python -c "import polars; polars.read_parquet('ticks.parquet').write_csv('ticks.csv')" \
     && ipca-stream replay ticks.csv --out residuals.csv \
     && ipca-stream select-k ticks.parquet \
     && ipca-stream evaluate ticks.parquet \
