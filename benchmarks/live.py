@@ -32,11 +32,18 @@ BRISK = {"bar": "100ms", "learn_every": "100ms", "lateness": "0", "warm_up": 32}
 
 def measure() -> Iterator[Row]:
     with cluster() as brokers:
+        warm_up(brokers)
         yield from json_rows(brokers)
         yield from avro_rows(brokers)
         yield from arrow_rows(brokers)
         yield latency_row(brokers)
         yield restore_row(brokers)
+
+
+def warm_up(brokers: Cluster) -> None:
+    """The monitor loads or compiles its code at its first bars. A peer's start is left out too."""
+    with Desk(brokers) as desk:
+        ticks_a_cpu_second(desk, desk.publish(market(500, bar=SECOND).ticks(70)))
 
 
 def json_rows(brokers: Cluster) -> Iterator[Row]:
