@@ -10,6 +10,7 @@ from ipca_stream.kafka.checkpoint.journal import (
     snapshot_records,
 )
 from ipca_stream.kafka.consume.sources import Source
+from ipca_stream.kafka.registry import Schema
 from ipca_stream.state.codec import pack
 
 SNAPSHOT = Snapshot(b"engine", [Source("ticks", 0, 7, True)], {"ticks": "id"}, {}, {})
@@ -35,6 +36,16 @@ VERSION_1 = [
 
 def test_version_1_of_the_state_topic_still_opens():
     assert latest_state(VERSION_1) == (SNAPSHOT, [Entry(ENTRY.steps, [9], None)])
+
+
+def test_version_4_of_the_state_topic_holds_the_schemas_of_a_step():
+    stored = bytes.fromhex(
+        "495043415354415404000000b9ec200483a57374657073919491920002c005810783a46b696e64a4"
+        "4156524fa474657874a3224122a7696d706f7274739192a141a27b7da76f6666736574739109a8636865636b73756dcd04d2"
+    )
+    step = Step([(0, 2)], None, 5, {7: Schema("AVRO", '"A"', (("A", "{}"),))})
+    _, entries = latest_state([*snapshot_records(SNAPSHOT), (b"journal/0", stored)])
+    assert entries == [Entry([step], [9], 1234)]
 
 
 def test_what_older_snapshots_left_behind_is_ignored():

@@ -77,9 +77,13 @@ class Registry:
         self._client.close()
 
     def check(self) -> None:
-        """Tries the URL and the login with a question that needs no right to any subject."""
+        """Tries the URL and the login."""
         with self._asking("the login"):
-            self._client.get_schema_types()
+            try:
+                self._client.get_schema_types()
+            except self._library.SchemaRegistryError as error:
+                if error.http_status_code != 403:  # which knows the login, and may allow the rest
+                    raise
 
     def schema(self, number: int) -> Schema | None:
         """None if the registry says that there is none."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import grpc_tools
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 
@@ -63,11 +64,13 @@ def _compiled(text: str, imports: Iterable[Any]) -> Any:
         Path(folder, "imports").write_bytes(FileDescriptorSet(file=imports).SerializeToString())
         flags = "-I.", "--descriptor_set_in=imports", "--descriptor_set_out=compiled"
         done = subprocess.run(
-            [sys.executable, "-m", "grpc_tools.protoc", *flags, _OWN],
+            [sys.executable, "-m", f"{grpc_tools.__name__}.protoc", *flags, _OWN],
             cwd=folder,
             capture_output=True,
             text=True,
         )
+        if done.returncode < 0:
+            raise ChildProcessError(f"protoc was ended by signal {-done.returncode}")
         if done.returncode:
             raise ValueError(done.stderr.strip())
         return FileDescriptorSet.FromString(Path(folder, "compiled").read_bytes()).file[0]
