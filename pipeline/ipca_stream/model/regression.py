@@ -6,7 +6,7 @@ Here `vectors` is Vᵀ: one row a factor.
 """
 
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,10 +33,9 @@ class Regression(NamedTuple):
 
 
 def new_regression(factors: int, symbols: int) -> Regression:
-    root_weight, target, residual, freedom = np.empty((4, symbols))
-    places, design = np.empty(symbols, np.int64), np.empty((factors, symbols))
-    squares, lines = np.empty((2, factors, factors)), np.empty((2, factors))
-    return Regression(places, root_weight, target, residual, freedom, design, *squares, *lines)
+    cells, squares, lines = symbols, (factors, factors), factors
+    shapes: Any = cells, cells, cells, cells, (factors, symbols), squares, squares, lines, lines
+    return Regression(np.empty(symbols, np.int64), *map(np.empty, shapes))
 
 
 @summing_routine

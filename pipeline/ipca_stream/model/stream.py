@@ -158,7 +158,7 @@ class FactorStream:
             if self._row_length < DAY:
                 # In the warm-up, the long run itself is one time of day.
                 learn_season(trail.ratios if before.ready else trail.ratios[:0], season)
-                learner.fade_over(self.settings.half_life_rows(rows_a_day(season)))
+                self._fade_by_days()
             beta = (
                 learner.vectors[0] * self.basis.scale if len(learner.vectors) else 0 * before.scale
             )
@@ -203,6 +203,10 @@ class FactorStream:
         if self.basis.shapers < self.columns:
             carry.owed[self.basis.scale == 0] = carry.owed_market[self.basis.scale == 0] = 0
         follow_refit(self.rules, self.basis, self.learner.scales, renewed, spreads, levels)
+
+    def _fade_by_days(self) -> None:
+        if isinstance(self.settings.half_life, str):
+            self.learner.fade_over(self.settings.half_life_rows(rows_a_day(self.running.season)))
 
     def _trail(self, rows: int) -> Trail:
         learner, running, trail = self.learner, self.running, new_trail(rows, self.regime)
@@ -270,7 +274,7 @@ class FactorStream:
         ensure(-1 <= min(saved.season.slots) <= max(saved.season.slots) < SLOTS, "no time of day")
         self.number, self.regime = saved.number, checked("regime", saved.regime, float, 2)
         self.learner.load(saved.learner, columns)
-        self.learner.fade_over(self.settings.half_life_rows(rows_a_day(self.running.season)))
+        self._fade_by_days()
         self._prepare()
 
     def _prepare(self) -> None:

@@ -7,13 +7,13 @@ same if each is the other's closest by the cosine of their loadings, and that is
 from math import sqrt
 
 from ipca_stream.core.arrays import Floats, Ints
-from ipca_stream.core.compiled import kernel, routine
+from ipca_stream.core.compiled import routine, steady_kernel
 from ipca_stream.model.parameters import SAME_FACTOR
 
 NO_ID = 0  # of a component that has never been a factor
 
 
-@kernel
+@steady_kernel
 def inherit(mixes: Floats, values: Floats, gram: Floats, old_ids: Ints, ids: Ints) -> None:
     """Sets `ids`, and gives each row of `mixes` the sign of the closest old component.
 

@@ -9,7 +9,6 @@ from ipca_stream.core.records import refilled, refilled_array
 from ipca_stream.model.learn.covariance import update_factor
 from ipca_stream.model.learn.identity import NO_ID
 from ipca_stream.model.learn.scales import (
-    WHOLE_LIFE,
     Rescaling,
     find_own_shares,
     new_scales,
@@ -67,14 +66,12 @@ class Learner:
         self.noise = 0.0
         self.total_weight = 0.0
         self.k = 0
-        self.half_life = 0.0
         self.fade_over(settings.half_life_rows())
 
     def fade_over(self, half_life: float) -> None:
-        if half_life != self.half_life:
-            self.half_life, rows = half_life, self.settings.block_rows
-            self._decay = 0.5 ** (rows / half_life)
-            self._recency = 0.5 ** (np.arange(rows)[::-1] / half_life)
+        self.half_life, rows = half_life, self.settings.block_rows
+        self._decay = 0.5 ** (rows / half_life)
+        self._recency = 0.5 ** (np.arange(rows)[::-1] / half_life)
 
     def refit(
         self, block: Block, basis: Basis, silent: Flags, named: Flags, fit: Regression
@@ -86,7 +83,9 @@ class Learner:
         digest(loud_row, decay, self._recency, basis, block, self.statistics, weights, spare)
 
         vectors = self.vectors if basis.shapers == len(silent) else self.vectors * basis.shaping
-        errors = bounded(block_errors(block, weights, basis, vectors, self._ridge(len(vectors))))
+        errors = bounded(
+            block_errors(block, weights, basis, vectors, self._ridge(len(vectors)), fit)
+        )
         # Scores lag the model, so they fade twice as fast, and a young model's count for little.
         self.scores.add(errors, self._decay**2, self.total_weight**2)
         self.total_weight = self._decay * self.total_weight + float(weights.sum())
@@ -131,7 +130,7 @@ class Learner:
         renewed: Flags,
         fit: Regression,
     ) -> None:
-        settings, to = self.settings, Rescaling(*np.empty((3, len(silent))))
+        settings, to = self.settings, Rescaling._make(map(np.empty, [len(silent)] * 3))
         following = named | self.twins.links.follows
         shapers, tracked, uneven = rescale(
             settings.scale != "none",
@@ -158,9 +157,9 @@ class Learner:
         self.vectors = self.factor[:ceiling] * (values[:ceiling, None] ** -0.5)
         self.eigenvalues = values / self.total_weight
         if uneven:
-            short = np.flatnonzero((to.life > 0) & (to.life < WHOLE_LIFE))
-            short = short[np.argsort(-to.life[short], kind="stable")]
-            stretch(self.vectors, to.life, short, following, self.scales.member)
+            stretch(
+                self.vectors, to.life, to.life.argsort(kind="stable"), following, self.scales.member
+            )
             lengths = np.zeros(len(self.vectors))
             orthonormalise(self.vectors, self.scales.shaping.astype(float), lengths, fit)
             self.eigenvalues[: len(lengths)] *= lengths**2

@@ -13,12 +13,17 @@ The others mix with noise, and keep their span only if all have the same s, whic
 from math import sqrt
 
 from ipca_stream.core.arrays import Flags, Floats, Ints
-from ipca_stream.core.compiled import kernel
+from ipca_stream.core.compiled import steady_kernel
+from ipca_stream.model.learn.scales import WHOLE_LIFE
 
 
-@kernel
-def stretch(vectors: Floats, lives: Floats, short: Ints, following: Flags, member: Flags) -> None:
-    """Turns each unit vector into `b / √μ`. `short` lists the lives under 1, longest first."""
+@steady_kernel
+def stretch(vectors: Floats, lives: Floats, order: Ints, following: Flags, member: Flags) -> None:
+    """Turns each unit vector into `b / √μ`. `order` sorts the lives."""
+    unborn = partial = 0
+    for life in lives:
+        unborn, partial = unborn + (life == 0), partial + (life < WHOLE_LIFE)
+    short = order[unborn:partial][::-1]
     for j, vector in enumerate(vectors):
         # The sums of v² and of y over the lives so far, at first the whole ones; and their `M v²`.
         weight = whole = 1.0

@@ -73,7 +73,12 @@ def _totals(squares: Floats, freedom: Floats) -> tuple[float, float]:
 
 
 def observed_errors(
-    rows: Floats, weights: Floats, vectors: Floats, ridge: Floats, members: float | None = None
+    rows: Floats,
+    weights: Floats,
+    vectors: Floats,
+    ridge: Floats,
+    members: float | None = None,
+    fit: Regression | None = None,
 ) -> Floats:
     """As `squared_errors`, on the cells with a positive weight, refitting the factors to them.
 
@@ -83,7 +88,7 @@ def observed_errors(
     errors = np.zeros((2, depth + 1))
     arrays = map(np.ascontiguousarray, (rows, weights, vectors.T, ridge))
     rows, weights, by_factor, ridge = arrays
-    fit = new_regression(depth, symbols)
+    fit = fit or new_regression(depth, symbols)
     _add_observed(rows, weights, by_factor, ridge, float(members or symbols), fit, errors)
     return errors
 

@@ -2,56 +2,68 @@
 
 import numpy as np
 
-from ipca_stream.core.arrays import Floats, Ints
+from ipca_stream.core.arrays import Flags, Floats
 from ipca_stream.core.compiled import steady_kernel
 from ipca_stream.model.parameters import LONGEST_STRIDE, SCORED_CELLS
 from ipca_stream.model.rank.curves import observed_errors, squared_errors
 from ipca_stream.model.records import Basis, Block
+from ipca_stream.model.regression import Regression
 
 
 def block_errors(
-    block: Block, row_weights: Floats, basis: Basis, vectors: Floats, ridge: Floats
+    block: Block, row_weights: Floats, basis: Basis, vectors: Floats, ridge: Floats, fit: Regression
 ) -> Floats:
     """The raw and the de-diagonalised squared error for each k, on observed cells only.
 
     Followers take no part: their columns of `vectors` are zero.
     """
-    observed = np.empty(len(row_weights), np.int64)
-    _count_observed(block, basis, observed)
-    stride = min(1 + int(np.abs(observed).sum()) // (SCORED_CELLS * len(observed)), LONGEST_STRIDE)
-    sample = observed[::stride]
-    complete, gappy = stride * (sample < 0).nonzero()[0], stride * (sample >= 0).nonzero()[0]
-    errors = np.zeros((2, len(vectors) + 1))
-    if len(complete):
-        errors += squared_errors(_scaled_rows(block, complete, row_weights, basis), vectors.T)
-    if len(gappy):
-        rows, span = _scaled_rows(block, gappy, row_weights, basis), block.span[gappy]
-        weights = (span > 0) * basis.shaping / np.maximum(span, 1)
-        errors += observed_errors(rows, weights, vectors.T, ridge, basis.shapers)
-    return errors * (len(observed) / len(sample))
-
-
-def _scaled_rows(block: Block, chosen: Ints, row_weights: Floats, basis: Basis) -> Floats:
-    rows = np.empty((len(chosen), len(basis.scale)))
-    _scale(block, chosen, row_weights, basis, rows)
-    return rows
+    is_complete = np.empty(len(row_weights), np.bool_)
+    traded = _count_observed(block, basis, is_complete)
+    stride = min(1 + traded // (SCORED_CELLS * len(is_complete)), LONGEST_STRIDE)
+    rows = np.empty((-(-len(is_complete) // stride), len(basis.scale)))
+    weights = np.empty_like(rows)
+    complete = _sample(block, stride, is_complete, row_weights, basis, rows, weights)
+    errors = squared_errors(rows[:complete], vectors.T) if complete else 0.0
+    if complete < len(rows):
+        gappy = rows[complete:], weights[complete:]
+        errors += observed_errors(*gappy, vectors.T, ridge, basis.shapers, fit)
+    return np.multiply(errors, len(is_complete) / len(rows))
 
 
 @steady_kernel
-def _count_observed(block: Block, basis: Basis, observed: Ints) -> None:
-    """Each row's count of traded cells, negated if the row is complete."""
-    for t in range(len(observed)):
-        traded = whole = 0
+def _count_observed(block: Block, basis: Basis, is_complete: Flags) -> int:
+    """Returns the count of traded cells."""
+    traded = 0
+    for t in range(len(is_complete)):
+        whole = 0
         for i in range(len(basis.shaping)):
             span, shaping = block.span[t, i], basis.shaping[i] > 0
             traded += shaping & (span > 0)
             whole += shaping & (span > 0) & (span <= 1)
-        observed[t] = -traded if whole == basis.shapers else traded
+        is_complete[t] = whole == basis.shapers
+    return traded
 
 
 @steady_kernel
-def _scale(block: Block, chosen: Ints, row_weights: Floats, basis: Basis, rows: Floats) -> None:
-    for place, t in enumerate(chosen):
-        root = np.sqrt(row_weights[t])
+def _sample(
+    block: Block,
+    stride: int,
+    is_complete: Flags,
+    row_weights: Floats,
+    basis: Basis,
+    rows: Floats,
+    weights: Floats,
+) -> int:
+    """Sets the scaled rows, and the weights of those with gaps. Returns how many are complete,
+    which come first.
+    """
+    complete, gappy = 0, len(rows)
+    for t in range(0, len(is_complete), stride):
+        place, root = complete if is_complete[t] else gappy - 1, np.sqrt(row_weights[t])
+        complete, gappy = (complete + 1, gappy) if is_complete[t] else (complete, place)
         for i in range(len(basis.shaping)):
             rows[place, i] = block.returns[t, i] * root * basis.inverse_scale[i] * basis.shaping[i]
+        for i in range(0 if is_complete[t] else len(basis.shaping)):
+            span = block.span[t, i]
+            weights[place, i] = (span > 0) * basis.shaping[i] / max(span, 1.0)
+    return complete
