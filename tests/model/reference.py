@@ -268,11 +268,9 @@ class Reference:
         loadings = (self.root[:ceiling] / self.scale).T
         lives = np.where(seen, self.damped_rows / self.total_weight, 1)
         overlap = np.minimum.outer(lives, lives) * ~following
-        squares, seen_for = (loadings / roots[:ceiling]) ** 2, np.tile(lives[:, None], ceiling)
-        seen_for[:, :1] = overlap @ squares[:, :1]
-        shares = squares / seen_for
-        size = (shares * (overlap @ shares))[~following].sum(axis=0)
-        loadings *= self.member[:, None] / seen_for / np.sqrt(size)
+        shares = (loadings / roots[:ceiling]) ** 2 / lives[:, None]
+        self.excess = (shares * (overlap @ shares))[~following].sum(axis=0)
+        loadings *= (self.member / lives)[:, None] / np.sqrt(self.excess)
         _, triangle = np.linalg.qr(loadings[self.shaping])
         self.vectors = loadings @ np.linalg.inv(triangle * np.sign(triangle.diagonal())[:, None])
         self.eigenvalues = triangle.diagonal() ** 2 / self.total_weight
@@ -290,10 +288,10 @@ class Reference:
         if self.curve[best] - self.curve[self.k] > K_MARGIN * (0.1 if best > self.k else 1):
             self.k = best
 
-    def left_by(self, k):
+    def left_by(self, k, excess=1):
         """The variance that k components leave of each symbol, and 1 − its leverage."""
         squares, variance = self.vectors[:, :k] ** 2, self.scaled_variance
-        left = np.maximum(variance - squares @ self.eigenvalues[:k], 0.01 * variance)
+        left = np.maximum(variance - squares @ (self.eigenvalues * excess)[:k], 0.01 * variance)
         return left, 1 - self.shaping * squares.sum(axis=1)
 
     def follow_own_shares(self):
@@ -301,7 +299,7 @@ class Reference:
         depth = min(max(self.k, self.shaping.sum() // 12), self.vectors.shape[1])
         left, freedom = self.left_by(depth)
         self.noise = left @ self.shaping / max(self.shaping.sum() - depth, 1)
-        own = left / np.maximum(freedom, 0.05) ** 1.25
+        own = self.left_by(depth, self.excess)[0] / np.maximum(freedom, 0.05) ** 1.25
         share = (own[self.member] / self.scaled_variance[self.member]).clip(0.1, 1)
         self.own_share[self.member] += 0.2 * (share - self.own_share[self.member])
 

@@ -198,4 +198,4 @@ def test_late_listings_get_their_true_covariance_however_many_they_are(early):
     want, got = (x.model.in_regime(np.ones(2)).covariance() for x in (full, short))
     assert got.sum() == pytest.approx(want.sum(), rel=0.35)
     assert np.median(got[-1] / want[-1]) == pytest.approx(1, abs=0.25)
-    assert got[:4].sum() == pytest.approx(want[:4].sum(), rel=0.35)
+    np.testing.assert_allclose(got.diagonal(), want.diagonal(), rtol=0.5)

@@ -156,10 +156,10 @@ class Learner:
         ceiling = max(min(settings.k_max, shapers // 2), min(settings.k or 0, shapers))
         self.vectors = self.factor[:ceiling] * (values[:ceiling, None] ** -0.5)
         self.eigenvalues = values / self.total_weight
+        excess = np.ones(len(self.vectors))
         if uneven:
-            stretch(
-                self.vectors, to.life, to.life.argsort(kind="stable"), following, self.scales.member
-            )
+            order = to.life.argsort(kind="stable")
+            stretch(self.vectors, to.life, order, following, self.scales.member, excess)
             lengths = np.zeros(len(self.vectors))
             orthonormalise(self.vectors, self.scales.shaping.astype(float), lengths, fit)
             self.eigenvalues[: len(lengths)] *= lengths**2
@@ -168,8 +168,8 @@ class Learner:
             self.k = choose_k(self.scores.r_squared()[1], self.k, settings.k_margin)
         self.k = self.allowed_k
         vectors = self.vectors[: max(self.k, shapers // SYMBOLS_A_COMPONENT)]
-        spare = np.empty((2, len(silent)))
-        self.noise = find_own_shares(vectors, self.k, self.eigenvalues, self.scales, spare)
+        spare = np.empty((3, len(silent)))
+        self.noise = find_own_shares(vectors, self.k, self.eigenvalues, excess, self.scales, spare)
 
     def _review_twins(self) -> Ints:
         """Returns the symbols that have begun or ceased to follow, and their new leaders."""

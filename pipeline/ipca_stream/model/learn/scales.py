@@ -105,27 +105,32 @@ def rescale(
 
 @steady_kernel
 def find_own_shares(
-    vectors: Floats, k: int, eigenvalues: Floats, scales: Scales, spare: Floats
+    vectors: Floats, k: int, eigenvalues: Floats, excess: Floats, scales: Scales, spare: Floats
 ) -> float:
-    """`vectors` may go past the k factors. Returns the noise: the mean variance that they leave."""
-    left, freedom, variance = spare[0], spare[1], scales.variance
+    """`vectors` may go past the k factors. Returns the noise: the mean variance that they leave.
+
+    For the shares, each component counts with its `excess` from `short_lives.py`. That gives many
+    newcomers small scales, without which their factors would drown in the older symbols' noise.
+    """
+    left, freedom, least_left, variance = spare[0], spare[1], spare[2], scales.variance
     for i in range(len(variance)):
-        left[i], freedom[i] = variance[i], 1.0
+        left[i], freedom[i], least_left[i] = variance[i], 1.0, variance[i]
     for j in range(len(vectors) + 1):
         for i in range(len(variance) if j == k else 0):
             scales.residual_variance[i] = max(left[i], LEAST_RESIDUAL_SHARE * variance[i])
             scales.freedom[i] = max(freedom[i], LEAST_FREEDOM)
         for i in range(len(variance) if j < len(vectors) else 0):
             left[i] -= eigenvalues[j] * vectors[j, i] ** 2
+            least_left[i] -= excess[j] * eigenvalues[j] * vectors[j, i] ** 2
             freedom[i] -= vectors[j, i] ** 2 * scales.shaping[i]
     noise = shapers = 0.0
     for i in range(len(variance)):
         if scales.member[i]:
-            own = max(left[i], LEAST_RESIDUAL_SHARE * variance[i])
+            own = max(least_left[i], LEAST_RESIDUAL_SHARE * variance[i])
             share = own / (max(freedom[i], 0.05) ** LEVERAGE_POWER * variance[i])
             share = max(share, LEAST_OWN_SHARE) if share < 1 else 1.0
             scales.own_share[i] += OWN_SHARE_PACE * (share - scales.own_share[i])
-            noise += own * scales.shaping[i]
+            noise += max(left[i], LEAST_RESIDUAL_SHARE * variance[i]) * scales.shaping[i]
             shapers += scales.shaping[i]
     return noise / max(shapers - len(vectors), 1)
 

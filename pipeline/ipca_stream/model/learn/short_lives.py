@@ -1,13 +1,13 @@
 """Makes up for short histories, which shrink a symbol's loadings and would leave its beta in.
 
-A symbol's life a is its share of the covariance's weight. Two symbols have been seen together for
-the shorter life, so a factor with loadings b adds `bᵢ bⱼ Mᵢⱼ` to the matrix, for `M = min(aᵢ, aⱼ)`.
-Its eigenvector v is divided by each symbol's share s of it, and sized to give its eigenvalue μ:
+A symbol's life a is its share of the covariance's weight, and its part in an eigenvector v is
+stretched to `v / a`. That gives the direction, but overstates a factor that rests on newcomers.
+Two symbols have been seen together for the shorter life, so loadings b add `bᵢ bⱼ min(aᵢ, aⱼ)` to
+the matrix. For that to give v its eigenvalue μ,
 
-    b = √(μ / q) v / s        q = yᵀ M y        y = v² / s
+    b = √(μ / q) v / a        q = Σᵢⱼ yᵢ yⱼ min(aᵢ, aⱼ)        y = v² / a
 
-For the market s is `M v²`, as a factor that rests on newcomers has hardly moved before they came.
-The others mix with noise, and keep their span only if all have the same s, which is a.
+With one newcomer among many symbols q is about 1. If all are new, it is 1 / a.
 """
 
 from math import sqrt
@@ -18,25 +18,24 @@ from ipca_stream.model.learn.scales import WHOLE_LIFE
 
 
 @steady_kernel
-def stretch(vectors: Floats, lives: Floats, order: Ints, following: Flags, member: Flags) -> None:
-    """Turns each unit vector into `b / √μ`. `order` sorts the lives."""
+def stretch(
+    vectors: Floats, lives: Floats, order: Ints, following: Flags, member: Flags, excess: Floats
+) -> None:
+    """Turns each unit vector into `b / √μ`, and sets its q in `excess`. `order` sorts the lives."""
     unborn = partial = 0
     for life in lives:
         unborn, partial = unborn + (life == 0), partial + (life < WHOLE_LIFE)
     short = order[unborn:partial][::-1]
     for j, vector in enumerate(vectors):
-        # The sums of v² and of y over the lives so far, at first the whole ones; and their `M v²`.
-        weight = whole = 1.0
+        alive = 1.0  # the sum of y over the lives so far; at first, over the whole ones
         for i in short:
-            square = 0.0 if following[i] else vector[i] ** 2
-            weight, whole = weight - square, whole - square * (1 - lives[i])
-        alive, overlap, q, life = weight, whole, 0.0, 1.0
+            alive -= 0.0 if following[i] else vector[i] ** 2
+        q, life = 0.0, 1.0
         for i in short:
-            square, step = 0.0 if following[i] else vector[i] ** 2, life - lives[i]
-            q, overlap, life = q + step * alive**2, overlap - step * weight, lives[i]
-            share = life if j else overlap / whole
-            weight, alive = weight + square, alive + square / share
-            vector[i] /= share
-        gain = 1 / sqrt(q + life * alive**2)
+            q, life = q + (life - lives[i]) * alive**2, lives[i]
+            alive += 0.0 if following[i] else vector[i] ** 2 / life
+            vector[i] /= life
+        excess[j] = q + life * alive**2
+        gain = 1 / sqrt(excess[j])
         for i in range(len(vector)):
             vector[i] *= gain * member[i]
