@@ -61,9 +61,40 @@ def test_local_midnight_in_a_frame_is_too_and_in_utc_the_reader_asks():
     stamps = pd.DatetimeIndex(WEEKDAYS).tz_localize("Asia/Tokyo")
     frame = pd.DataFrame({"A": walk(15)}, stamps)
     assert replay(frame)["date"].to_list() == WEEKDAYS
-    with pytest.raises(IpcaError, match=r"Sundays and on no Friday.*--timezone"):
+    with pytest.raises(IpcaError, match=r"Sundays but on no Saturday.*--timezone"):
         replay(frame.tz_convert("UTC"))
     assert replay(frame.tz_convert("UTC"), timezone="Asia/Tokyo")["date"].to_list() == WEEKDAYS
+
+
+def epochs(days, hour=0):
+    return [at(str(day)) + hour * 60 * MINUTE for day in days]
+
+
+EVERY_DAY = [date(2024, 2, 5) + timedelta(n) for n in range(15)]
+
+
+@pytest.mark.parametrize(
+    ("stamps", "flags", "first_end"),
+    [
+        (epochs(WEEKDAYS), {"timezone": "America/New_York"}, "02-06 05:00"),
+        (epochs(WEEKDAYS), {"timezone": "Asia/Tokyo"}, "02-05 15:00"),
+        (epochs(WEEKDAYS, 21), {}, "02-06 00:00"),
+        (epochs(WEEKDAYS, -2), {"stamps": "start"}, "02-06 00:00"),
+        (epochs(EVERY_DAY), {}, "02-06 00:00"),
+        (epochs(EVERY_DAY), {"timezone": "Asia/Tokyo"}, "02-06 15:00"),
+        (epochs(EVERY_DAY, 16), {}, "02-07 00:00"),
+        (epochs(EVERY_DAY[::3]), {}, "02-08 00:00"),
+    ],
+)
+def test_a_day_that_starts_at_another_hour_counts_from_its_end(stamps, flags, first_end, replayed):
+    found = replayed(closes(stamps), **flags)
+    assert (ends(found)[0], len(found)) == (first_end, len(stamps))
+
+
+def test_londons_midnights_are_refused_in_utc(replayed):
+    days = pd.bdate_range("2024-03-04", "2024-04-30", tz="Europe/London")
+    with pytest.raises(IpcaError, match="--timezone"):
+        replayed(closes(days.as_unit("s").asi8))
 
 
 def test_midnight_among_other_times_stays_an_instant(reader_of):
@@ -148,10 +179,16 @@ def test_what_publish_sends_is_stamped_at_the_end_of_its_bar(reader_of):
     assert ticks.ts[0] == at("2024-02-05T09:40") - 1
 
 
-def test_files_of_bars_of_different_lengths_are_refused(replayed):
-    files = {"A.csv": closes(FIVES), "B.csv": closes(FIVES[::3]).replace(",A,", ",B,")}
-    with pytest.raises(IpcaError, match=r"A.csv holds bars of 5m and B.csv of 15m"):
-        replayed(files)
+def test_bars_of_different_lengths_are_refused(replayed):
+    other = closes(FIVES[::2]).replace(",A,", ",B,")
+    with pytest.raises(IpcaError, match=r"A.csv holds bars of 5m and B.csv of 10m"):
+        replayed({"A.csv": closes(FIVES), "B.csv": other})
+    for text in (
+        closes(FIVES) + other.partition("\n")[2],
+        closes([*FIVES[::2] - timedelta(1), *FIVES]),
+    ):
+        with pytest.raises(IpcaError, match=r"bars of 5m and t.csv of 10m"):
+            replayed(text)
 
 
 def tape(header, *lines):
@@ -169,6 +206,8 @@ def tape(header, *lines):
 MIXED = {
     "venues": ("Venue Name,price", lambda p: f"spot,{p}", lambda p: f"perp,{p * 1.004}"),
     "share classes": ("class,price", lambda p: f"A,{p}", lambda p: f"B,{p / 30}"),
+    "strikes": ("strike,price", lambda p: f"100.5,{p}", lambda p: f"102.5,{p * 0.8}"),
+    "sides of a quote": ("side,price", lambda p: f"bid,{p}", lambda p: f"ask,{p * 1.006}"),
     "orders": ("kind,price", lambda p: f"trade,{p}", lambda p: f"add,{p * (1 + p % 0.1)}"),
     "quotes": ("type,price", lambda p: f"TRADE,{p}", lambda p: f"BID,{p}", lambda p: f"ASK,{p}"),
     "cancelled": ("flag,price", lambda p: f"0,{p}", lambda p: f"8,{p * (0.95 + p % 0.1)}"),
@@ -183,7 +222,7 @@ def test_mixed_series_are_refused_with_flags_that_work(kind, replayed):
     flags = [shlex.split(x) for x in re.findall(r'--\w+ "(?:\\"|[^"])*"', str(refusal.value))]
     apart, some, every = (replayed(text, **{flag[2:]: value}) for flag, value in flags)
     assert apart["symbol"].n_unique() > 3 == every["symbol"].n_unique()
-    if kind != "share classes":
+    if kind in ("venues", "orders", "quotes", "cancelled"):
         want = np.diff(np.log(walk(90)))
         np.testing.assert_allclose(some.filter(symbol="A")["ret"][1:], want, atol=1e-12)
 
@@ -207,10 +246,16 @@ def test_one_symbol_on_two_venues_in_two_files_is_refused(replayed):
 
 
 def test_two_closes_for_one_bar_are_refused(replayed):
-    text = closes(WEEKDAYS) + "2024-02-07,A,1010\n"
+    text = closes(WEEKDAYS) + "2024-02-07,A,50.3\n"
     with pytest.raises(IpcaError, match='"A" has two different values for 2024-02-07'):
         replayed(text)
     assert len(replayed(text, stamps="instant")) == len(WEEKDAYS)
+    with pytest.raises(IpcaError, match='two of the files: "A" has two different values'):
+        replayed({"a.csv": closes(WEEKDAYS), "b.csv": closes(WEEKDAYS).replace(",5", ",7")})
+    with pytest.raises(IpcaError, match='differ by "expiry"'):
+        replayed(
+            "date,symbol,expiry,close\n2024-02-05,A,2024-02-29,50\n2024-02-05,A,2024-03-28,50.2"
+        )
 
 
 def test_returns_in_percent_are_refused_until_a_flag_says_so(replayed):
@@ -228,13 +273,19 @@ def test_returns_in_percent_are_refused_until_a_flag_says_so(replayed):
         np.testing.assert_allclose(found["ret"][1:], np.log1p(percent[0, 1:] / 100))
 
 
+@pytest.mark.parametrize("cell", ["0.25", "0.25%"])
+def test_a_header_may_say_percent(cell, reader_of):
+    reader = reader_of(f"date,symbol,Return (%)\n2024-02-05,A,{cell}\n")
+    assert rows(reader)[0][2] == pytest.approx(0.0025, rel=0.002)
+
+
 @pytest.mark.parametrize("code", ["-99", "-66.0", "-999.99", "999"])
 def test_a_code_for_no_return_is_a_bad_tick(code, reader_of):
     assert reader_of(f"date,symbol,ret\n2024-02-05,A,0.01\n2024-02-06,A,{code}\n").faults[0] == 1
 
 
 @pytest.mark.parametrize(
-    "zero", ["1970-01-01 05:30:00", "1969-12-31T19:00:00", "1970-01-01T00:00:00Z"]
+    "zero", ["1970-01-01 05:30:00", "1969-12-31T19:00:00", "1900-01-01 00:00:00"]
 )
 def test_a_zero_epoch_is_a_bad_stamp(zero, reader_of):
     assert reader_of(closes([zero, *FIVES])).faults[0] == 1
@@ -251,6 +302,8 @@ def test_a_halt_that_repeats_its_close_has_no_rows_but_an_index_with_no_volume_h
         found = replayed(files)
         assert found.filter(symbol="A")["gap"].to_list() == [None, 1, 3, 1]
         assert len(found.filter(symbol="INDEX")) == 6
+    currency = (f"{t},{1 + n // 2},0" for n, t in enumerate(FIVES))
+    assert len(replayed({"EURUSD.csv": table("ts,close,volume", currency)})) == len(FIVES)
 
 
 def test_a_quotes_blank_side_stands_as_it_was(reader_of, monkeypatch):
@@ -263,7 +316,10 @@ def test_a_quotes_blank_side_stands_as_it_was(reader_of, monkeypatch):
     assert [x[2] for x in rows(reader_of(text))] == [None, 11, 2, 12, 2.5, None, 12.5]
 
 
-@pytest.mark.parametrize("header", ["Date,A,Date,B", "Date,A,,B", "Date,A,Date.1,B", ",A,,B"])
+@pytest.mark.parametrize(
+    "header",
+    ["Date,A,Date,B", "Date,A,,B", "Date,A,Date.1,B", ",A,,B", "A,,B,\nDate,PX_LAST,Date,PX_LAST"],
+)
 def test_each_symbol_of_a_wide_table_may_have_its_own_dates(header, replayed):
     lines = ["2024-02-05,1,2024-02-05,4", "2024-02-06,2,2024-02-07,5", "2024-02-07,3,,"]
     found = replayed(table(header, lines)).select(pl.col("date").dt.day(), "symbol").rows()
@@ -275,6 +331,7 @@ def test_volumes_are_not_taken_for_symbols(replayed):
     lines = [f"{x},{p},{p},{v},{v}" for x, p, v in zip(WEEKDAYS, walk(15), volumes, strict=True)]
     found = replayed(table("Date,A_Close,B_Close.1,A_Volume,B_Volume.1", lines))
     assert set(found["symbol"]) == {"A", "B"}
+    assert set(replayed(table("Date,A,B,A Vol,B Vol", lines))["symbol"]) == {"A", "B"}
     with pytest.raises(IpcaError, match="Umsatz A, Umsatz B cannot be prices"):
         replayed(table("Date,Kurs A,Kurs B,Umsatz A,Umsatz B", lines))
 
@@ -284,6 +341,9 @@ def test_volumes_are_not_taken_for_symbols(replayed):
     [
         "AB2024-02-0{}_.csv",
         "AB2024020{}.csv",
+        "AB0{}022024.csv",
+        "AB_0{}FEB2024.csv",
+        "AB-24020{}.csv",
         "AB_Candlestick_1_M_BID_0{0}.02.2024-0{0}.02.2024.csv",
     ],
 )

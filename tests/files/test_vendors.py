@@ -50,6 +50,13 @@ FILES = {
         "20250317,9:<m>:40,D,AB,,@  W,5,40,00"),
     "taq-wrds-quotes": ("t.csv", "DATE,TIME_M,EX,BID,ASK,SYM_ROOT,SYM_SUFFIX",
         "20250317,9:<m>:20,N,<lo>,<hi>,AB,"),
+    "taq-wrds-nbbo": ("t.csv", "DATE,TIME_M,BID,ASK,BEST_BID,BEST_ASK,SYM_ROOT",
+        "20250317,9:<m>:20,1,9,<lo>,<hi>,AB"),
+    "taq-daily-nbbo": ("NBBO_20250317.txt", "Time|Symbol|Bid_Price|Offer_Price|Best_Bid_Price|Best_Offer_Price",
+        "09<m>20000000000|AB|1|9|<lo>|<hi>"),
+    "taq-daily-quotes": ("BBO_20250317.psv", "Time|Symbol|Bid_Price|Offer_Price|Quote_Condition|Participant_Timestamp",
+        "09<m>20000000000|AB|<lo>|<hi>|R|093000000000000"),
+    "taq-monthly-quotes": ("t.csv", "SYMBOL,DATE,TIME,BID,OFR,MODE", "AB,20250317,9:<m>:20,<lo>,<hi>,12"),
     "taq-daily": ("EQY_US_ALL_TRADE_20250317.txt",
         "Time|Exchange|Symbol|Sale Condition|Trade Volume|Trade Price|Trade Correction Indicator",
         "09<m>20000000000|N|AB| F  |5|<p>|00", "09<m>30000000000|N|AB| 4 B|5|60|00"),
@@ -93,6 +100,8 @@ FILES = {
         "2025.03.17\t13:<m>:01.000\t<lo>\t\t\t\t2", "2025.03.17\t13:<m>:02.000\t\t<hi>\t\t\t4"),
     "metatrader-bars": ("AB.csv", "<DATE>,<TIME>,<OPEN>,<HIGH>,<LOW>,<CLOSE>,<TICKVOL>,<VOL>",
         f"2025.03.17,13:<m>:00,{OHLC},5,0"),
+    "histdata": ("DAT_ASCII_AB_M1_202503.csv", "", "20250317 08<m>00;1;99;1;<p>;0"),
+    "histdata-mt": ("DAT_MT_AB_M1_202503.csv", "", f"2025.03.17,08:<m>,{OHLC},0"),
     "metatrader-4": ("ABCDEF1.csv", "", f"2025.03.17,13:<m>,{OHLC},5"),
 }  # fmt: skip
 DAILY_FILES = {
@@ -106,6 +115,7 @@ DAILY_FILES = {
     "nse-full": ("t.csv", "SYMBOL, SERIES, DATE1, LAST_PRICE, CLOSE_PRICE",
         "AB, BE, <d>-Mar-2025, 9, <p>", "AB, BL, <d>-Mar-2025, 9, 60"),
     "nse-history": ("t.csv", "Symbol,Series,Date,Last Price,Close Price", "AB,EQ,<d>-Mar-2025,9,<p>"),
+    "bse": ("BhavCopy_BSE_CM.csv", "TradDt,TckrSymb,SctySrs,ClsPric", "2025-03-<d>,AB,A,<p>"),
     "nse-udiff": ("t.csv", "TradDt,BizDt,TckrSymb,SctySrs,ClsPric,LastPric",
         "2025-03-<d>,2025-03-<d>,AB,EQ,<p>,9", "2025-03-<d>,2025-03-<d>,AB,W1,3,9"),
     "yfinance": ("AB.csv", "Date,Open,High,Low,Close,Volume,Dividends,Stock Splits",
@@ -208,6 +218,11 @@ def test_a_flag_overrides_its_part_of_an_entry(tmp_path):
 def test_what_a_layout_cannot_give_is_refused(name, text, flags, cause, tmp_path):
     with pytest.raises(IpcaError, match=cause):
         read(write(tmp_path, {name: filled(text, 0, 9)}) / name, **flags)
+
+
+def test_a_field_that_an_entry_tests_may_be_absent_from_json(tmp_path):
+    text = sample("", '{"sip_timestamp":<ns>,"price":<p>}')
+    np.testing.assert_allclose(replay(write(tmp_path, {"AB.jsonl": text}))["ret"][1:], RETURNS)
 
 
 def test_a_topic_cannot_have_a_layout_of_files():

@@ -74,7 +74,11 @@ def with_untraded(ticks: Ticks, volumes: FieldValues) -> Ticks:
         return ticks
     if not none.any():
         return ticks
-    untraded = none & _are_prices(ticks)
+    # A symbol that moves though it never has any volume, as an index does, has none to go by.
+    symbols, latest = ticks.symbol + 1, np.zeros(len(ticks.names) + 1)
+    latest[symbols] = ticks.value
+    moves, trades = (np.bincount(symbols, x) > 0 for x in (ticks.value != latest[symbols], ~none))
+    untraded = none & (trades | ~moves)[symbols] & _are_prices(ticks)
     return replace(ticks, kind=np.where(untraded, Kind.UNTRADED, ticks.kind).astype(np.uint8))
 
 

@@ -1,5 +1,6 @@
 """From a chunk of one table to ticks, with the place and the cause of each bad one."""
 
+import re
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
@@ -14,7 +15,7 @@ from ipca_stream.files.beside import QuoteSides, own_actions, with_untraded
 from ipca_stream.files.faults import Faults, columns_text, names_text
 from ipca_stream.files.layout.finder import UNKNOWN_VALUES, find_layout
 from ipca_stream.files.layout.recognition import find_vendor
-from ipca_stream.files.table import Chunk, Table, listed, quoted
+from ipca_stream.files.table import Chunk, Column, Table, listed, quoted
 from ipca_stream.files.vocabulary import DATE, ENDS, is_unnamed, key
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import NO_TIME, Kind, Ticks, chosen_ticks, joined_ticks, no_ticks
@@ -46,6 +47,9 @@ class TableDecoder:
         stamp, *clock = layout.fields.ts
         if settings.stamps == "auto" and key(layout.fields.ts[-1]) in ENDS:
             settings = settings.updated({"stamps": "end"})
+        returns = (columns.get(x) for x in layout.fields.values.get("return", ()))
+        if any(x and _is_headed_percent(x) for x in returns):
+            settings = settings.updated({"percent": True})
         whole = None if clock else columns.get(stamp)
         hints = FileHints(
             key(stamp) in DATE or is_unnamed(stamp),
@@ -57,6 +61,14 @@ class TableDecoder:
         if vendor.unit != 1 and any("." in cell for sample in samples for cell in sample):
             vendor = replace(vendor, unit=1)
         self.settings, self.are_dates = settings, hints.are_dates or hints.at_midnight
+        # A bar has one close, and a day one return.
+        is_close = layout.wide or bool(
+            re.search("close|cls", " ".join(layout.fields.value_names), re.I)
+        )
+        are_returns = [*layout.fields.values] == ["return"]
+        self.is_bars = settings.stamps != "instant" and (
+            self.are_dates if are_returns else is_close
+        )
         self.reader = FieldReader(layout.fields, settings, hints, vendor)
         self.faults = Faults(table, layout.fields, settings)
         self.left_out = 0  # rows
@@ -206,6 +218,12 @@ class TableDecoder:
         name = self.layout.fields.ts[0]
         chunks = copy(self.table).chunks(Fields((name,))) if name in self.layout.wanted else ()
         return next(filter(None, (date_order_in(chunk.cells[name]) for chunk in chunks)), None)
+
+
+def _is_headed_percent(column: Column) -> bool:
+    """Cells that have their own sign are read as fractions anyway."""
+    is_headed = re.search(r"%|[\W_](pct|percent)", column.name.lower())
+    return bool(is_headed) and "%" not in "".join(column.sample)
 
 
 def _may_filter(table: Table, settings: Settings) -> Callable[[str], bool]:

@@ -28,6 +28,7 @@ from ipca_stream.ticks.values import chosen
 _SAMPLE = 1 << 15
 _MOST_LABELS, _MOST_VALUES = 12, 32  # columns that are looked at, and different values in one
 _LEAST_GAP = 1e-3  # between two series; less is the width of a quote
+NEARLY_THE_SAME = 0.02  # as a share of a price
 _NAME_REMEDY = (
     "name symbols after whole file names with --columns symbol=@file, "
     "or after their folders with symbol=@folder"
@@ -72,9 +73,9 @@ def check_values(decoder: TableDecoder, ticks: Ticks) -> None:
             raise InputError(
                 f"{table.name}: its returns, such as {ticks.value[0]:g} and "
                 f"{ticks.value.max():g}, are too large for fractions; if they are in percent, "
-                "add --percent"
+                "add --percent, and if they are 1 + r, subtract the 1"
             )
-    twice = _second_values(ticks, are_returns)
+    twice = _second_values(ticks, NEARLY_THE_SAME) if layout.guessed else ()
     if layout.guessed and layout.wide:
         if len(twice) > len(ticks) / 4 or (not are_returns and _are_bars(ticks)):
             raise InputError(
@@ -93,18 +94,19 @@ def check_values(decoder: TableDecoder, ticks: Ticks) -> None:
             f"among {names}; name it with --columns symbol=NAME, or use the file's name with "
             "symbol=@file"
         )
-    # A bar has one close, and a day one return.
-    is_close = layout.wide or any("close" in key(name) for name in layout.fields.value_names)
-    if (
-        len(twice)
-        and settings.stamps != "instant"
-        and (decoder.are_dates if are_returns else is_close)
-    ):
-        when = np.datetime_as_string(np.datetime64(int(ticks.ts[twice[0]]), "ns"), "auto")
+    if decoder.is_bars:
+        # Within a day a bar may be sent again, mended.
+        check_one_value(table.name, ticks, 0 if decoder.are_dates else NEARLY_THE_SAME)
+
+
+def check_one_value(place: str, bars: Ticks, tolerance: float) -> None:
+    bars = chosen_ticks(bars, np.flatnonzero(_are_sound(bars)))
+    if len(twice := _second_values(bars, tolerance)):
+        when = np.datetime_as_string(np.datetime64(int(bars.ts[twice[0]]), "ns"), "auto")
         raise InputError(
-            f"{table.name}: {quoted(ticks.names[ticks.symbol[twice[0]]])} has two different "
-            f"values for {when}; if it holds several tables or series, keep one, as with --where, "
-            "or if the rows are ticks and no bars, add --stamps instant"
+            f"{place}: {quoted(bars.names[bars.symbol[twice[0]]])} has two different values for "
+            f"{when}; if there are several tables or series, keep one, as with --where, or if the "
+            "last should win, add --stamps instant"
         )
 
 
@@ -121,12 +123,16 @@ def check_labels(decoder: TableDecoder) -> None:
     sound = sound[np.broadcast_to(ticks.kind, len(ticks))[sound] != Kind.RETURN][: 2 * _SAMPLE]
     sound = sound[np.lexsort((ticks.ts[sound], ticks.symbol[sound]))]
     ticks = chosen_ticks(ticks, sound)
+    twice = _second_values(ticks, 0) if decoder.is_bars else sound[:0]
     for label in labels:
         codes, values = read_symbols([chosen(chunk.cells[label], rows[sound])])
         used = np.unique(codes).tolist()
         shown = [values[code] if code >= 0 else "" for code in used]
         are_events = {"bid", "ask", "trade"} <= {re.sub("^best", "", key(x)) for x in shown}
-        if 1 < len(used) <= _MOST_VALUES and (are_events or _tells_apart(ticks, codes, used)):
+        are_others = len(twice) and (codes[twice] != codes[twice - 1]).all()
+        if 1 < len(used) <= _MOST_VALUES and (
+            are_events or are_others or _tells_apart(ticks, codes, used)
+        ):
             raise InputError(f"{table.name}: {_mixed(decoder, label, shown)}")
 
 
@@ -180,9 +186,10 @@ def _labels(decoder: TableDecoder) -> Iterator[str]:
             yield from [x.name] * (key(x.name) in map(key, vendor.labels))
         elif key(x.name) not in words.AMOUNTS and not words.is_unnamed(x.name):
             is_side = re.search("side|maker|taker|buy|aggress|direction", key(x.name))
-            is_code = x.holds is Holds.NUMBER and all(map(str.isdecimal, filter(None, x.sample)))
-            may_be = x.holds in (Holds.TEXT, Holds.NOTHING, Holds.STAMP) or is_code
-            yield from [x.name] * (may_be and not (is_side and len(x.sample) <= 2))
+            is_side = is_side if len(x.sample) <= 2 and "bid" not in map(key, x.sample) else None
+            is_amount = re.search("price|px|bid|ask|close|last|size|vol|qty", key(x.name))
+            is_code = len(x.sample) <= _MOST_VALUES and (not is_amount or "strike" in key(x.name))
+            yield from [x.name] * (not is_side and (is_code or x.holds is Holds.TEXT))
 
 
 def _closes(ticks: Ticks, among: Flags | slice) -> tuple[Ints, Floats]:
@@ -231,15 +238,19 @@ def _mixed(decoder: TableDecoder, label: str, values: Sequence[str]) -> str:
     )
 
 
-def _second_values(ticks: Ticks, are_returns: bool) -> Ints:
+def _second_values(ticks: Ticks, tolerance: float) -> Ints:
     """The places of ticks that differ from an earlier one of their symbol and stamp."""
     order = np.lexsort((ticks.ts, ticks.symbol))
     ticks = chosen_ticks(ticks, order)
     together = (np.diff(ticks.ts) == 0) & (np.diff(ticks.symbol) == 0)
     change = np.abs(ticks.value[1:] / 2 - ticks.value[:-1] / 2)
-    return np.extract(
-        together & (change > (0 if are_returns else 0.01 * ticks.value[1:])), order[1:]
+    allowed = (
+        tolerance
+        / 2
+        * ticks.value[1:]
+        * (np.broadcast_to(ticks.kind, len(ticks))[1:] != Kind.RETURN)
     )
+    return np.extract(together & (change > allowed), order[1:])
 
 
 def _jumpy_symbols(ticks: Ticks) -> list[str]:

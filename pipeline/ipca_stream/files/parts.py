@@ -18,7 +18,7 @@ from ipca_stream.files.formats.streams import File, UnreadableError
 from ipca_stream.files.kept_bars import holds_kept_bars, kept_ticks
 from ipca_stream.files.mixups import Cover, check_labels, check_values, cover_of
 from ipca_stream.files.sources import open_table
-from ipca_stream.files.spacing import exact_step
+from ipca_stream.files.spacing import SAMPLE, exact_steps
 from ipca_stream.files.spool import RUN, Run, stored
 from ipca_stream.files.table import NotInPartsError, Part, Table
 from ipca_stream.market.thinning import Grain, thinned
@@ -58,7 +58,8 @@ class Report(msgspec.Struct):
     faults: list[tuple[int, str]] = []
     date_order: str | None = None
     cover: Cover | None = None
-    step: int | None = None
+    steps: set[int] = set()  # the lengths of its bars
+    is_bars: bool = False
     has_file_kinds: bool = False
 
 
@@ -128,7 +129,8 @@ def _decoded(table: Table, task: Task, report: Report) -> Iterator[tuple[Ticks, 
             if task.checks_labels:
                 check_labels(decoder)
             check_values(decoder, ticks)
-            report.step = exact_step(ticks) if decoder.settings.stamps == "auto" else None
+            if decoder.settings.stamps in ("auto", "start"):
+                report.steps = exact_steps(chosen_ticks(ticks, slice(SAMPLE)))
         is_first, report.cover = False, cover_of(decoder, ticks, report.cover)
         yield ticks, chunk.done, bool(decoder.newest_first)
     layout, filters = decoder.layout, ["--where"] * bool(task.settings.where)
@@ -137,4 +139,4 @@ def _decoded(table: Table, task: Task, report: Report) -> Iterator[tuple[Ticks, 
     report.symbol_in_name = None if layout.wide or layout.fields.symbol else layout.symbols[0]
     report.left_out, report.left_out_by = decoder.left_out, " and ".join(filters)
     report.bad, report.faults = decoder.faults.count, decoder.faults.first
-    report.date_order = decoder.reader.date_order
+    report.date_order, report.is_bars = decoder.reader.date_order, decoder.is_bars

@@ -17,10 +17,10 @@ from ipca_stream.files.decoder import FROM_PATH
 from ipca_stream.files.faults import FAULTS_SHOWN
 from ipca_stream.files.gathering import Means as Means
 from ipca_stream.files.gathering import gather
-from ipca_stream.files.mixups import compare_files, lookalikes
+from ipca_stream.files.mixups import NEARLY_THE_SAME, check_one_value, compare_files, lookalikes
 from ipca_stream.files.sources import Sources as Sources
 from ipca_stream.files.sources import expand
-from ipca_stream.files.spacing import SAMPLE, Spacing
+from ipca_stream.files.spacing import SAMPLE, Spacing, exact_steps
 from ipca_stream.files.table import listed
 from ipca_stream.market.thinning import Grain, grain_for
 from ipca_stream.settings import Settings
@@ -57,6 +57,11 @@ class TickReader:
             chosen_ticks(first, slice(size)),
             chosen_ticks(last or first, slice(-size, None)),
         ]
+        if settings.stamps in ("auto", "start"):
+            self._refuse_mixed_bars(samples)
+        if self._reports[1:] and all(x.is_bars for x in self._reports if x.reading):
+            for sample in samples:
+                check_one_value("two of the files", sample, NEARLY_THE_SAME)
         self._spacing = Spacing(samples, settings)
         self.settings = self._spacing.settings
 
@@ -125,6 +130,7 @@ class TickReader:
         reports = self._reports
         if not self.windows:
             causes = "".join(f"; {x} left out all {n:,} rows" for x, n in self._left_out.items())
+            causes += "; --vendor none reads them plainly" * ("the layout" in causes)
             state = (
                 "there are no ticks"
                 if any(x.reading for x in reports)
@@ -134,7 +140,12 @@ class TickReader:
                 f"{_named([*dict.fromkeys(x.name for x in reports)])}: {state}{causes}"
             )
         compare_files((x.name, x.cover) for x in reports if x.cover)
-        if len(steps := {x.step: x.name for x in reports if x.step}) > 1:
+
+    def _refuse_mixed_bars(self, samples: Sequence[Ticks]) -> None:
+        steps = {step: x.name for x in self._reports for step in sorted(x.steps)}
+        for sample in samples:
+            steps = dict.fromkeys(sorted(exact_steps(sample)), "the input") | steps
+        if len(steps) > 1:
             (one, first), (other, second), *_ = steps.items()
             raise InputError(
                 f"{first} holds bars of {duration_text(one)} and {second} of "

@@ -10,16 +10,24 @@ from math import gcd
 
 import numpy as np
 
-from ipca_stream.core.arrays import Flags, Ints
+from ipca_stream.core.arrays import Flags, Indices, Ints
 from ipca_stream.core.durations import DAY, HOUR, MINUTE, SECOND, duration_text
 from ipca_stream.core.errors import InputError
 from ipca_stream.market.grid import dates_of, new_grid, starts_of
 from ipca_stream.settings import Settings
-from ipca_stream.ticks.batch import EARLIEST, LATEST, Ticks, chosen_ticks, joined_ticks
+from ipca_stream.ticks.batch import (
+    EARLIEST,
+    LATEST,
+    Ticks,
+    chosen_ticks,
+    in_time_order,
+    joined_ticks,
+)
 
 SAMPLE = 1 << 15
 _WEEK, _MONTH = 7 * DAY, 28 * DAY
 _NIGHTLY = 20 * HOUR  # early closes and clock changes shorten some days
+_TELLING_GAPS = 32  # so many cannot all be multiples of a longer step by chance
 _FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
 
 
@@ -37,9 +45,12 @@ class Spacing:
         self._starts = settings.stamps in ("auto", "start") and _mostly(self._aligned(sample.ts))
         dates = dates_of(self._days, sample.ts) if step >= DAY else sample.ts[:0]
         self._are_days = step == DAY and self._starts
-        if step == DAY and settings.timezone is None:
+        # A market that trades at weekends has days of 24 hours, wherever they start.
+        self._all_day = settings.stamps == "start" or _share(dates, _SATURDAY) > 0.1
+        self._utc_dates = not self._all_day and not (sample.ts % DAY).any()
+        if step == DAY and settings.timezone is None and settings.stamps == "auto":
             _refuse_shifted_days(sample.ts, dates)
-        if step > DAY and settings.stamps == "auto":
+        if step >= _WEEK and settings.stamps == "auto":
             self._starts &= not _end_their_periods(dates, step)
         self.settings, self.notes = settings, []
         if settings.bar is None and (bar := self._bar(sample.ts, dates)) != MINUTE:
@@ -47,8 +58,12 @@ class Spacing:
             self.notes.append(
                 f"The data is coarser than a minute, so it sets the bar: {duration_text(bar)}."
             )
-        self._starts &= not (step == DAY and self.settings.bar_ns >= DAY)
-        if self._starts and step > self.settings.bar_ns and settings.stamps == "auto":
+        is_moved = step > self.settings.bar_ns
+        if self._are_days and not is_moved:  # most days lie within a daily bar as they are
+            after = starts_of(self._days, dates + 1)
+            self._starts = bool((self._ends(sample.ts) != after).any())
+            is_moved = self._all_day
+        if self._starts and is_moved and settings.stamps == "auto":
             length = "a month or more" if step >= _MONTH else duration_text(step)
             self.notes.append(
                 f"The rows are taken for bars of {length} that are stamped at their start, so each "
@@ -72,6 +87,10 @@ class Spacing:
         if self._step < DAY:
             return starts + self._step
         dates = dates_of(self._days, starts)
+        if self._step == DAY and self._all_day:
+            is_midnight = starts == starts_of(self._days, dates)
+            return np.where(is_midnight, starts_of(self._days, dates + 1), starts + DAY)
+        dates = starts // DAY if self._utc_dates else dates
         if self._step >= _MONTH:
             months = dates.astype("datetime64[D]").astype("datetime64[M]")
             after = (months + round(self._step / DAY / 30.4)).astype("datetime64[D]").astype(int)
@@ -92,14 +111,20 @@ class Spacing:
         return max(gcd(self._step, int(offsets[counts.argmax()])), MINUTE)
 
 
-def exact_step(ticks: Ticks) -> int | None:
-    """The length of one table's bars, if it is plain that its rows are bars."""
-    ticks = _sound(chosen_ticks(ticks, slice(4096)))
-    if (ticks.ts % MINUTE).any() or len(gaps := _gaps(ticks)) < 20:
-        return None
+def exact_steps(ticks: Ticks) -> set[int]:
+    """The lengths of bars that these rows plainly are, by each symbol's first and last rows."""
+    if ((ticks.ts[:: len(ticks) // 16 + 1] % MINUTE != 0).sum()) > 1:  # ticks, as most input is
+        return set()
+    ticks = in_time_order(_sound(ticks))
+    gaps, symbols = _gaps_by_symbol(ticks)
+    if (ticks.ts % MINUTE).any() or len(gaps) < _TELLING_GAPS:
+        return set()
     if (gaps >= _NIGHTLY).all():
-        return DAY if gaps.min() < 5 * DAY else None
-    return int(np.gcd.reduce(short)) if len(short := gaps[gaps < _NIGHTLY]) >= 20 else None
+        return {DAY} if gaps.min() < 5 * DAY else set()
+    gaps, counts = gaps[gaps < _NIGHTLY], np.bincount(symbols[gaps < _NIGHTLY])
+    ends, enough = counts.cumsum(), counts >= _TELLING_GAPS
+    firsts = np.concatenate([(ends - counts)[enough], ends[enough] - _TELLING_GAPS])
+    return set(np.gcd.reduce(gaps[firsts[:, None] + np.arange(_TELLING_GAPS)], axis=1).tolist())
 
 
 def _sound(ticks: Ticks) -> Ticks:
@@ -115,19 +140,25 @@ def _weekdays(dates: Ints) -> Ints:
     return (dates + 3) % 7
 
 
-def _gaps(ticks: Ticks) -> Ints:
-    """Between each symbol's stamps, to the second."""
+def _share(dates: Ints, weekday: int) -> float:
+    return float(np.mean(_weekdays(np.unique(dates)) == weekday)) if len(dates) else 0
+
+
+def _gaps_by_symbol(ticks: Ticks) -> tuple[Ints, Indices]:
+    """Between each symbol's stamps, to the second, and whose each is."""
     order = np.argsort(ticks.symbol.astype(np.min_scalar_type(len(ticks.names))), kind="stable")
-    gaps = np.diff(ticks.ts[order])[np.diff(ticks.symbol[order]) == 0]
-    gaps = (gaps + SECOND // 2) // SECOND * SECOND
-    return np.asarray(gaps[gaps > 0])
+    gaps, symbols = (np.diff(ticks.ts[order]) + SECOND // 2) // SECOND * SECOND, ticks.symbol[order]
+    kept = (np.diff(symbols) == 0) & (gaps > 0)
+    return gaps[kept], symbols[1:][kept]
 
 
 def _usual_step(ticks: Ticks) -> int | None:
-    if not len(gaps := _gaps(_sound(ticks))):
+    if not len(gaps := _gaps_by_symbol(_sound(ticks))[0]):
         return None
     if _mostly(gaps >= _NIGHTLY):
         days = round(float(np.median(gaps)) / DAY)
+        if 1 < days < 7 and (gaps == days * DAY).all() and len(np.unique(ticks.ts)) > 3:
+            return days * DAY
         # One holiday can make the only gap of a short file as long as a week.
         is_long = days >= 5 and _mostly(gaps >= 4 * DAY) and (len(gaps) > 1 or days % 7 == 0)
         return (
@@ -154,9 +185,8 @@ def _end_their_periods(dates: Ints, step: int) -> bool:
 
 
 def _refuse_shifted_days(ts: Ints, dates: Ints) -> None:
-    shares = np.bincount(_weekdays(np.unique(dates)), minlength=7)
-    if shares[_SUNDAY] and not shares[_FRIDAY : _SATURDAY + 1].any() and (ts % DAY).all():
+    if _share(dates[ts % DAY > 0], _SUNDAY) > 0.05 and not _share(dates, _SATURDAY):
         raise InputError(
-            "in UTC these daily prices fall on Sundays and on no Friday, so they may be stamped at "
-            "midnight further east; name the market's zone, as in --timezone Europe/Paris"
+            "in UTC these daily prices fall on Sundays but on no Saturday; name the zone of their "
+            "dates with --timezone, or if each is stamped as its 24 hours begin, add --stamps start"
         )

@@ -22,7 +22,7 @@ ENDS = _words(
     "closetime timeclose closets barclosetime barendtime"
 )
 DATE = _words("date tradedate tradingdate datadate dlycaldt caldt pricedate day dt dates datum")
-CLOCK = (*TIME, "minute", "timeofday", "msofday", "timebarstart")
+CLOCK = ("time", "timem", *TIME, "minute", "timeofday", "msofday", "timebarstart")
 SYMBOL = _words(
     "symbol ticker sym symroot tickersymbol tradingsymbol rawsymbol tic ric instrument security "
     "pair productid stock asset symbolid tscode code permno isin cusip sedol figi instrumentid "
@@ -36,10 +36,12 @@ PRICE = _words(
 )
 RETURN = _words("return returns ret logreturn logreturns logret dlyret")
 BID = _words("bid bidprice bidpx bestbid bestbidprice bidpx00 bidclose closebid")
-ASK = _words("ask askprice askpx bestask bestaskprice askpx00 askclose closeask offer ofr")
+ASK = _words(
+    "ask askprice askpx bestask bestaskprice askpx00 askclose closeask offer ofr offerprice"
+)
 # What a file may hold beside its prices.
 BESIDE_WORDS = {
-    "volume": _words("volume vol"),
+    "volume": _words("volume vol tickvolume pxvolume tottrdqty ttltrdqnty ttltradgvol totalvolume"),
     "split": _words("split splits splitratio splitfactor splitcoefficient stocksplits"),
     "dividend": _words("dividend dividends divcash exdividend dividendamount cashdividend"),
 }

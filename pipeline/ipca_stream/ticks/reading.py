@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ipca_stream.core.arrays import Codes, Flags, Floats, Ints
 from ipca_stream.core.durations import HOUR
 from ipca_stream.settings import Settings
-from ipca_stream.ticks.batch import NO_TIME, Kind, Ticks
+from ipca_stream.ticks.batch import EARLIEST, NO_TIME, Kind, Ticks
 from ipca_stream.ticks.epochs import NANOSECONDS, are_all_epochs, epoch_nanoseconds, in_nanoseconds
 from ipca_stream.ticks.fields import Fields, Names
 from ipca_stream.ticks.repeats import read_ids
@@ -41,7 +41,7 @@ if TYPE_CHECKING:  # they import polars
     from ipca_stream.ticks.where import Where
 
 KINDS = {"price": Kind.PRICE, "quotes": Kind.PRICE, "return": Kind.RETURN}
-_ZERO_EPOCH = 14 * HOUR  # a stamp of 0, printed in some zone and read in another
+_ZERO_EPOCH = 14 * HOUR  # a zero, of 1970 or 1900, printed in one zone and read in another
 _INSTANT = pa.timestamp("ns", "UTC")
 _ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -89,7 +89,7 @@ class FieldReader:
         with naming(names or self._fields.ts):
             ts = self._whole_stamps(day) if is_usual else self._stamps.read(day, *clock)
         if len(ts) and ts.min() <= _ZERO_EPOCH:
-            ts = np.where((ts >= -_ZERO_EPOCH) & (ts <= _ZERO_EPOCH), NO_TIME, ts)
+            ts = np.where((np.abs(ts) <= _ZERO_EPOCH) | (ts <= EARLIEST + _ZERO_EPOCH), NO_TIME, ts)
         # A bar that ends at 16:00 belongs before 16:00. One that ends on a date includes it.
         return ts - (ts != NO_TIME) if self._settings.stamps == "end" and not are_dates else ts
 

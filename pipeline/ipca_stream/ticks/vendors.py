@@ -51,7 +51,7 @@ _TAPE_LETTERS = "COALESCE({}, '') !~ '[BCGHMNPQRUVWZ479]'"
 _POLYGON_CODES = "COALESCE({}, '') !~ '\\b(2|5|7|1[0356]|2[0129]|3[238]|5[23])\\b'"
 # 0 is an ordinary trade and 1 a corrected one. The rest were cancelled, or are notices of that.
 _STANDING = "COALESCE({}, 0) <= 1"
-_SHARES = "{} IN ('EQ', 'BE', 'BZ', 'SM', 'ST', 'SZ')"  # not bonds, warrants or block deals
+_SHARES = "{} IN ('EQ', 'BE', 'BZ', 'SM', 'ST', 'SZ', 'RR', 'IV')"  # not bonds or block deals
 _TAQ = Vendor("", timezone=_NEW_YORK)
 _DATABENTO = Vendor("", unit=1e-9, missing=(2.0**63,), labels=("publisher_id", "instrument_id"))
 _LEAN = Vendor("", timezone=_NEW_YORK, unit=1e-4, since_midnight=SECOND // 1000)
@@ -61,6 +61,7 @@ _LEAN_UTC = r"/(?:crypto\w*|forex|cfd|future)/[^/]+(?=/(?:second|minute|hour|dai
 _LEAN_QUOTES = "time bidopen bidhigh bidlow bid bidsize askopen askhigh asklow ask asksize"
 _BARS = "open high low close volume"
 _BINANCE = r"/(?P<symbol>[^/-]+)-%s-\d{4}-\d\d(?:-\d\d)?\.csv$"
+_HISTDATA = r"/dat_[a-z]+_(?P<symbol>[a-z]+)_m1_\d+\.csv$"
 _JSON = Vendor("", is_message=True)
 
 # fmt: off
@@ -75,6 +76,13 @@ _LEAN_STOCKS = (
 VENDORS = (
     replace(_TAQ, name="taq-wrds", has="time_m sym_root price",
             where=(_STANDING.format("tr_corr"), _TAPE_LETTERS.format("tr_scond"))),
+    replace(_TAQ, name="taq-wrds-nbbo", has="time_m sym_root best_bid best_ask",
+            columns="bid=best_bid,ask=best_ask"),
+    replace(_TAQ, name="taq-daily-nbbo", has="time symbol best_bid_price best_offer_price",
+            columns="bid=best_bid_price,ask=best_offer_price"),
+    replace(_TAQ, name="taq-daily-quotes", has="time symbol offer_price quote_condition",
+            labels=("exchange",)),
+    replace(_TAQ, name="taq-monthly-quotes", has="symbol date time ofr mode", labels=("ex",)),
     replace(_TAQ, name="taq-wrds-quotes", has="time_m sym_root", labels=("ex",)),
     replace(_TAQ, name="taq-daily", has="time symbol sale_condition trade_price",
             columns="price=trade_price",
@@ -109,7 +117,7 @@ VENDORS = (
             where=("type = 'trade'",), labels=("exchange",)),
     Vendor("tardis-book", "local_timestamp is_snapshot side price",
            refusal="changes to an order book; use its trades, quotes or book snapshots"),
-    Vendor("tardis-liquidations", "local_timestamp side price", path="liquidations",
+    Vendor("tardis-liquidations", "local_timestamp side price", path="liquidations[^/]*$",
            refusal="liquidations; use its trades or quotes"),
     Vendor("tardis-snapshots", "local_timestamp asks[0].price bids[0].price", labels=("exchange",),
            columns="ts=timestamp,bid=bids[0].price,ask=asks[0].price"),
@@ -162,6 +170,8 @@ VENDORS = (
     Vendor("french", title=r"weighted returns|this file was created (by|using)|\bmkt-rf\b",
            columns="ts=1,return=*", returns="percent", missing=(-99.99, -999), one_table=True),
 
+    Vendor("bse", "traddt tckrsymb clspric", path="bhavcopy_bse[^/]*$",
+           columns="ts=traddt,symbol=tckrsymb,price=clspric"),
     Vendor("nse-udiff", "traddt tckrsymb sctysrs clspric", where=(_SHARES.format("sctysrs"),),
            columns="ts=traddt,symbol=tckrsymb,price=clspric"),
     Vendor("nse-full", "symbol series date1 close_price", where=(_SHARES.format("series"),),
@@ -192,8 +202,10 @@ VENDORS = (
     Vendor("metatrader-ticks", "date time bid ask last flags", columns="bid=bid,ask=ask",
            blank_side_stands=True),
     Vendor("metatrader-bars", "date close tickvol", columns="volume=tickvol"),
-    Vendor("metatrader-4", header=f"date time {_BARS}",
-           path=r"/(?:dat_mt_)?(?P<symbol>[A-Z]{6})(?:_m1_)?\d+\.csv$"),
+    Vendor("metatrader-4", header=f"date time {_BARS}", path=r"/(?P<symbol>[A-Z]{6})\d+\.csv$"),
+    # New York's winter time, all year.
+    Vendor("histdata-mt", header=f"date time {_BARS}", path=_HISTDATA, timezone="Etc/GMT+5"),
+    Vendor("histdata", header=f"time {_BARS}", path=_HISTDATA, timezone="Etc/GMT+5"),
 
     replace(UNKNOWN, name="excel", day_counts=True),
 )

@@ -108,6 +108,11 @@ def _two_levels(rows: Sequence[Row]) -> Row | None:
     for at, fields in enumerate(rows):
         fields = list(map(without_count, fields))
         words = [key(cell) for cell in fields[1:] if cell]
+        if at and key(fields[0]) in DATE and key(fields[0]) in words and rows[at - 1][0]:
+            # Bloomberg gives each symbol its own dates, and its name above them.
+            pairs = zip(fields, _spread(rows[at - 1] + [""] * len(fields)), strict=False)
+            if FIELDS.issuperset(set(words) - {key(fields[0])}):
+                return [f"{x}|{symbol}" if key(x) in FIELDS else x for x, symbol in pairs]
         if not words or not FIELDS.issuperset(words):
             continue
         for beside in (*rows[at + 1 : at + 2], *rows[:at][-1:]):

@@ -12,7 +12,7 @@ from ipca_stream.files import vocabulary as words
 from ipca_stream.files.layout.path_names import DATE_IN_NAME, constants_in_path, symbol_in
 from ipca_stream.files.layout.recognition import has_no_header, symbol_by_vendor
 from ipca_stream.files.table import Column, Holds, Table, listed, quoted
-from ipca_stream.files.vocabulary import field_and_symbol, is_unnamed, key, without_count
+from ipca_stream.files.vocabulary import field_and_symbol, is_unnamed, key
 from ipca_stream.ticks.fields import RECORD_TIME, VALUE_FIELDS, Fields, Names, joined_names
 from ipca_stream.ticks.vendors import UNKNOWN, Vendor
 
@@ -53,7 +53,9 @@ def find_layout(
     layout, ids = finder.layout(), finder.named("id")
     if layout.wide and ids:
         raise finder.error("a wide table has no id for each tick; leave it out of --columns")
-    fields = replace(layout.fields, id=ids, tested=tuple(map(finder.column, tested)))
+    fields = replace(
+        layout.fields, id=ids, tested=tuple(finder.column(x, table.has_open_fields) for x in tested)
+    )
     layout = replace(layout, fields=fields if layout.wide else finder.with_beside(fields))
     counts = Counter(column.name for column in table.columns)
     for name in layout.wanted:
@@ -92,6 +94,8 @@ class _Finder:
         beside = {}
         for role, usual in words.BESIDE_WORDS.items():
             found = None if is_adjusted and role != "volume" else _best(rest, usual)
+            if role == "volume" and not found and "close" in key(fields.values["price"][0]):
+                found = next((x for x in rest if re.match("volume|qty$|size$", key(x.name))), None)
             if names := self.named(role) or (found and (found.name,)):
                 beside[role] = names
         return replace(fields, beside=beside)
@@ -124,7 +128,7 @@ class _Finder:
 
     def unclear(self, names: Sequence[str], what: str, role: str) -> InputError:
         # An adjusted price is the one whose changes are returns.
-        best = next((name for name in names if "adj" in key(name)), names[0])
+        best = min(names, key=lambda name: ("adj" not in key(name), "close" not in key(name)))
         role = "return" if role == "price" and key(best) in words.RETURN else role
         return self.error(
             f"{' and '.join(map(quoted, names[:4]))} could each be the {what}; "
@@ -140,7 +144,7 @@ class _Finder:
         joined = role in ("ts", "symbol") and spelling not in names
         return tuple(map(self.column, joined_names(spelling) if joined else [spelling]))
 
-    def column(self, spelling: str) -> str:
+    def column(self, spelling: str, may_lack: bool = False) -> str:
         names = [column.name for column in self.columns]
         if self.vendor.is_message and not spelling.isdecimal():
             return spelling  # letter case matters there, and the first lines need not show it
@@ -149,6 +153,8 @@ class _Finder:
             return spelling if spelling in names else alike[0]
         if spelling.isdecimal() and 1 <= int(spelling) <= len(names):
             return names[int(spelling) - 1]
+        if may_lack:
+            return spelling
         raise self.error(f"no column {quoted(spelling)} among {listed(names, 12)}")
 
     def stamp_columns(self) -> Names:
@@ -264,6 +270,8 @@ class _Finder:
         fields = list(dict.fromkeys(field for field, _ in pairs.values()))
         accepted = (key(self.given[role]),) if role else (*words.PRICE, *words.RETURN, "adjusted")
         likely = [field for field in fields if key(field) in accepted]
+        if {*map(key, likely)} == {"close", "adjclose"} and len(fields) == 6:  # as yfinance writes
+            likely = [field for field in likely if key(field) == "adjclose"]
         if not likely:
             raise self.error(f"no price among {listed(fields)}; choose with --columns price=NAME")
         if len(likely) > 1:
@@ -282,6 +290,11 @@ class _Finder:
         role = next((role for role in ("price", "return") if self.given.get(role) == "*"), None)
         rest = [x for x in rest if x.holds is Holds.STAMP or not _holds_dates(x)]
         names = tuple(x.name for x in rest if not is_unnamed(x.name) and x.holds in _NUMBERS)
+        # Beside `AAPL`, `AAPL Volume` is no symbol.
+        known = set(names)
+        extras = {x for x in names if (pair := field_and_symbol(x)) and pair[1] in known}
+        extras = {x for x in extras if not _like_ticker(x.rpartition(".")[2])}  # not BRK.PER
+        names = tuple(name for name in names if name not in extras)
         fields = sum(key(name) in words.KNOWN for name in names)
         is_long = (
             "symbol" in self.given
@@ -293,7 +306,9 @@ class _Finder:
         if not names or (is_long and role is None):
             hint = "" if _text_symbol(rest) else ", or price=* if each column is a symbol"
             raise InputError(f"{self.missing('price', 'price')}{hint}")
-        left = (x for x in rest if x.holds not in _NUMBERS or is_unnamed(x.name))
+        left = (
+            x for x in rest if x.holds not in _NUMBERS or is_unnamed(x.name) or x.name in extras
+        )
         skipped = tuple(x.name for x in left if x.holds is not Holds.NOTHING)
         symbols = tuple(map(str.strip, names))
         columns = Fields(ts, (), {role or UNKNOWN_VALUES: names})
@@ -310,10 +325,9 @@ def _best(columns: Sequence[Column], ranked: Names) -> Column | None:
 
 
 def _holds_dates(column: Column) -> bool:
-    is_repeat = without_count(column.name) != column.name
-    return column.holds is Holds.STAMP or (
-        is_repeat and key(without_count(column.name)) in words.DATE
-    )
+    """They may be numbers, under a name such as `Date.1`."""
+    repeat = re.fullmatch(r"(\D+)\d+", key(column.name))
+    return column.holds is Holds.STAMP or bool(repeat and repeat[1] in ("date", "dates"))
 
 
 def _dates_alternate(columns: Sequence[Column]) -> bool:

@@ -12,7 +12,9 @@ _DAY = re.compile(r"(?<!\d)(?:19|20)\d\d(-?)[01]\d\1[0-3]\d(?!\d)")
 # A whole date ends the symbol even with nothing between them.
 _DATE_ON = re.compile(
     r"(?<!\d)[-_ .]*(?:(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1[0-3]\d"
-    r"|[0-3]\d([-_.])[0-3]\d\2(?:19|20)\d\d).*"
+    r"|[0-3]\d([-_.]?)[01]\d\2(?:19|20)\d\d|[01]\d([-_.])[0-3]\d\3(?:19|20)\d\d"
+    r"|(?<=[-_ ])(?:[0-3]\d[01]\d[0-3]\d"
+    r"|\d{0,2}-?(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-?(?:19|20)\d\d)).*"
 )
 # What follows the symbol in a file's name: a date, a bar length or the kind of data.
 _NAME_TAIL = re.compile(
