@@ -104,6 +104,8 @@ def test_within_a_day_the_date_begins_at_the_markets_midnight():
     Path("a.csv").write_text("date,symbol,split\n2024-01-09,A,2\n")
     stamps = ["2024-01-08 15:00:07", "2024-01-08 19:30:07", "2024-01-09 09:30:07"]
     ticks = pl.DataFrame({"ts": stamps, "symbol": "A", "price": [100, 100, 50]})
+    with pytest.raises(IpcaError, match="--timezone"):
+        replay(ticks.with_columns(pl.col("ts") + "-05:00"), actions="a.csv", bar="1m")
     found = replay(ticks, actions="a.csv", timezone="America/New_York", bar="1m")
     assert found["ret"][1:].to_list() == pytest.approx([0, 0])
 
@@ -137,6 +139,27 @@ def test_without_any_the_returns_that_look_like_splits_are_listed():
         with warnings.catch_warnings():
             warnings.filterwarnings("error", ".*look like splits")
             replay(ticks, **flags)
+
+
+@pytest.mark.parametrize(
+    ("ticks", "row", "cause"),
+    [
+        (ADJUSTED, f"{DAYS[200]},S00,1.5,,", "adjusted already"),
+        (UNADJUSTED, f"{DAYS[200]},S00,2:3,,", "new shares for one old"),
+        (UNADJUSTED, f"{DAYS[201]},S00,1.5,,", "its date may be wrong"),
+    ],
+)
+def test_a_split_that_the_prices_do_not_show_stops_the_replay(ticks, row, cause):
+    Path("a.csv").write_text(HEADER + row)
+    with pytest.raises(IpcaError, match=f"S00 do not show its split.*{cause}"):
+        replay(ticks, actions="a.csv")
+
+
+@pytest.mark.parametrize("row", [{"close": None, "volume": 9}, {"close": 100, "volume": 0}])
+def test_a_files_own_split_acts_though_its_row_has_no_trade(row):
+    rows = [{"close": 100, "volume": 9}, row | {"split": 2}, {"close": 51, "volume": 9}]
+    found = replay(pl.DataFrame(rows).with_columns(date=pl.Series(DAYS[:3]), symbol=pl.lit("A")))
+    assert found["ret"][-1] == pytest.approx(np.log(1.02))
 
 
 def test_a_dividend_above_the_price_is_left_out_and_told():

@@ -118,6 +118,12 @@ def test_a_closing_print_just_after_the_close_sets_the_days_price(replayed):
     assert found["ret"][1] == pytest.approx(np.log(7 / 5))
 
 
+def test_londons_closing_auction_comes_minutes_after_its_close(replayed):
+    lines = ["2024-02-05 16:29:07,A,5", "2024-02-06 16:35:12,A,7", "2024-02-06 17:00:07,A,9"]
+    found = replayed(table("ts,symbol,price", lines), bar="1d", calendar="XLON", timezone="UTC")
+    assert found["ret"][1] == pytest.approx(np.log(7 / 5))
+
+
 def test_the_stamps_that_spark_writes_are_utc(tmp_path):
     ticks = {"ts": [datetime(2024, 2, 5, 15, 0, 7)], "symbol": ["A"], "price": [1.0]}
     pq.write_table(pa.table(ticks), tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)

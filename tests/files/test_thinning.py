@@ -149,6 +149,32 @@ def test_bars_reads_only_new_and_changed_files(monkeypatch):
         command("bars *.csv --out kept --bar 1s")
 
 
+def test_bars_refuses_a_moved_file_and_makes_a_lost_day_again():
+    days = by_day()
+    command("bars *.csv --out kept")
+    Path("kept/2024-02-06.parquet").unlink()
+    command("bars *.csv --out kept")
+    Path(days[0]).rename("moved.csv")
+    with pytest.raises(IpcaError, match="has these ticks already"):
+        command("bars *.csv --out kept")
+    assert replay("kept").equals(unthinned())
+
+
+def test_stamps_that_named_no_zone_cannot_be_given_one_later():
+    Path("t.csv").write_text("date,symbol,close\n2024-02-05,A,1\n")
+    command("bars t.csv --out kept")
+    with pytest.raises(IpcaError, match="make the bars again with --timezone"):
+        replay("kept", timezone="America/New_York")
+
+
+def test_a_days_file_keeps_its_rows_from_before_a_loaded_state():
+    TICKS.head(5000).write_csv("early.csv")
+    TICKS.write_csv("all.csv")
+    command("replay early.csv --out out/{date}.csv --save-state s")
+    with pytest.raises(IpcaError, match="rows from before the loaded state"):
+        command("replay all.csv --out out/{date}.csv --load-state s")
+
+
 def test_a_run_of_bars_that_stopped_halfway_doubles_nothing(monkeypatch):
     days = by_day()
     command(f"bars {days[0]} --out kept")

@@ -3,6 +3,7 @@
 # ruff: noqa: E501 (a sample's line stays whole)
 
 import json
+import re
 from math import log
 
 import numpy as np
@@ -29,7 +30,7 @@ def filled(line, m, p):
         "bns": start, "bms": start // 10**6, "bs": start // 10**9, "ems": start // 10**6 + 60_000,
         "ens": start + 60 * 10**9, "biso": f"2025-03-17T13:{30 + m}:00Z", "n": 10 * m,
         "cents": round(p * 1e4), "clo": round(p * 1e4) - 500, "chi": round(p * 1e4) + 500,
-        "fixed": round(p * 1e9), "since": 34_200 + 60 * m, "r": percent / 100, "pct": percent,
+        "fixed": round(p * 1e9), "since": 34_200 + 60 * m, "utc": 48_600 + 60 * m, "r": percent / 100, "pct": percent,
     }  # fmt: skip
     for name, value in values.items():
         line = line.replace(f"<{name}>", str(value))
@@ -93,6 +94,10 @@ FILES = {
     "lean-history": ("equity/usa/hour/ab.csv", "", "20250317 09:<m>,1,9,1,<cents>,5"),
     "lean-quote-history": ("cash/hour/ab.csv", "", "20250317 09:<m>,1,9,1,<clo>,5,1,9,1,<chi>,5"),
     "lean-history-utc": ("crypto/kraken/hour/ab_trade.csv", "", f"20250317 13:<m>,{OHLC},5"),
+    "lean-crypto-trades": ("20250317_ab_tick_trade.csv", "", "<utc>005,<p>,0.5"),
+    "lean-forex-quotes": ("20250317_ab_tick_quote.csv", "", "<utc>005,<lo>,<hi>"),
+    "lean-crypto-quotes": ("20250317_ab_tick_quote.csv", "", "<utc>005,<lo>,1,<hi>,1"),
+    "metatrader-python": ("AB.csv", "time,bid,ask,last,volume,time_msc", "<s>,<lo>,<hi>,0,0,<ms>"),
     "lobster": ("AB_2025-03-17_34200000_57600000_message_1.csv", "", "<since>.5,4,7,5,<cents>,-1",
         "<since>.7,1,8,5,10000,1"),
     "metatrader-ticks": ("AB_202503171330_202503171332.csv",
@@ -158,7 +163,7 @@ JSON_FILES = {name: ("t.jsonl", "", *lines) for name, lines in MESSAGES.items()}
 
 def test_every_entry_has_a_sample():
     elsewhere = {"excel", "binance-quote-stream", "tardis-book", "tardis-liquidations"}
-    names = {x.name.removesuffix("-utc") for x in VENDORS}
+    names = {re.sub("-utc|-india", "", x.name) for x in VENDORS}
     assert names - elsewhere == {x.removesuffix("-utc") for x in FILES | DAILY_FILES | MESSAGES}
 
 

@@ -127,12 +127,12 @@ def _filtered(
     """The rows, the engine, and any advice on splits."""
     from ipca_stream.engine.engine import Engine
 
-    engine, tables, splits = engine or Engine(settings), [], SplitWatch()
+    engine, tables, splits = engine or Engine(settings), [], SplitWatch(reader.actions)
     for output in feed(engine, reader):
         tables.append(residual_table(output.bars))
         splits.add(output.bars)
     require_used_ticks(engine, reader)
-    return as_frame(pa.concat_tables(tables)), engine, [] if reader.has_actions else splits.advice()
+    return as_frame(pa.concat_tables(tables)), engine, splits.advice()
 
 
 def outputs(engine: "Engine", batches: Iterable[Ticks]) -> Iterator["Output"]:
@@ -175,6 +175,13 @@ def by_day(engine: "Engine", batches: Iterable[Ticks]) -> Iterator[tuple[str, It
     runs = (x for ticks in batches for x in runs_of(ticks, engine.dates(ticks.ts)))
     for date, parts in groupby(runs, itemgetter(0)):
         yield str(np.datetime64(date, "D")), (ticks for _, ticks in parts)
+
+
+def latest_date(engine: "Engine") -> str | None:
+    """Of the bars that have closed."""
+    if engine.closed_until is None:
+        return None
+    return str(engine.dates(np.array([engine.closed_until - 1])).astype("datetime64[D]")[0])
 
 
 def require_used_ticks(engine: "Engine", reader: TickReader) -> None:

@@ -69,7 +69,7 @@ def replay(
         (factors_out, lambda output: factor_table(output.bars)),
         (out, lambda output: residual_table(output.bars)),
     ]
-    events, summary = bool(model_out or report), Summary()
+    events = bool(model_out or report)
     with ExitStack() as stack:
         # Every path is checked before the work. The state lands last, so no rerun skips bars.
         state_draft, report_draft = (
@@ -94,11 +94,17 @@ def replay(
 
             title = ", ".join(Path(name).name for name in files[:3]) + "…" * (len(files) > 3)
             charts = Report(title, engine.settings, engine.model)
+        summary = Summary(reader.actions)
+        # A loaded state may end within a day, whose file must not lose the rows before.
+        begun = None if goes_on else api.latest_date(engine)
         is_split = kept or any(file.is_split for file, _ in tables)
         for date, batches in api.by_day(engine, reader) if is_split else [("", iter(reader))]:
             before = summary.bars
             with ExitStack() as day:
-                writers = [(day.enter_context(file.day(date)), make) for file, make in tables]
+                writers = [
+                    (day.enter_context(file.day(date, date == begun)), make)
+                    for file, make in tables
+                ]
                 for output in api.outputs(engine, batches):
                     summary.add(output.bars)
                     for write, make in writers:
@@ -109,7 +115,7 @@ def replay(
                 kept.save(engine)
         if not goes_on:
             api.require_used_ticks(engine, reader)
-        notes, advice = notes + reader.notes, summary.advice(engine, reader)
+        notes, advice = notes + reader.notes, summary.advice(engine)
         if report_draft:
             write_draft(report_draft, charts.html(summary.facts(engine), notes, advice).encode())
         if state_draft:

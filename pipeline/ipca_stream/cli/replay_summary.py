@@ -16,8 +16,8 @@ from ipca_stream.ticks.verdict import FIRST_REJECTION, Outcome
 if TYPE_CHECKING:
     from ipca_stream.engine.engine import Engine
     from ipca_stream.engine.output import Bars
-    from ipca_stream.files.reader import TickReader
     from ipca_stream.model.factors import Symbol
+    from ipca_stream.ticks.actions import Action
 
 _FATES = {
     Outcome.BEFORE_STATE: "before the loaded state",
@@ -32,12 +32,12 @@ _FATES = {
 
 
 class Summary:
-    def __init__(self) -> None:
+    def __init__(self, actions: "Sequence[Action]") -> None:
         self.bars = 0
         self._ends: list[int] = []  # of the first bar and the last
         self._rows = np.zeros(len(STATUS_NAMES), np.int64)
         self._symbols: set[str] = set()
-        self._splits = SplitWatch()
+        self._splits = SplitWatch(actions)
 
     def add(self, bars: "Bars") -> None:
         if len(bars):
@@ -64,10 +64,10 @@ class Summary:
             facts |= {"follow": followers_text(model.followers, 40)} if model.followers else {}
         return facts
 
-    def advice(self, engine: "Engine", reader: "TickReader") -> list[str]:
+    def advice(self, engine: "Engine") -> list[str]:
         share = engine.counts[FIRST_REJECTION:].sum() / max(engine.counts.sum(), 1)
         rejected = [f"{share:.0%} of the ticks were rejected."] if share >= 0.01 else []
-        return rejected + engine.advice() + ([] if reader.has_actions else self._splits.advice())
+        return rejected + engine.advice() + self._splits.advice()
 
     def text(
         self,

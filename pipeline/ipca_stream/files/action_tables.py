@@ -2,29 +2,37 @@
 
 from collections import defaultdict
 from datetime import date, timedelta
+from itertools import chain
 from typing import Any
 
 from ipca_stream.core.durations import DAY
 from ipca_stream.core.errors import InputError
 from ipca_stream.files.small_table import numbers_in, read_small_table, stamps_in
+from ipca_stream.files.vocabulary import BESIDE_WORDS
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.actions import Action
 
-_COLUMNS = ("date", "ex_date", "symbol", "ticker", "split", "dividend", "new_symbol")
+# Each column's names, of which the first that a table has is used.
+_COLUMNS = {
+    "date": ("ex_date", "date"),
+    "symbol": ("symbol", "ticker", "permno"),
+    "split": BESIDE_WORDS["split"],
+    "dividend": BESIDE_WORDS["dividend"],
+    "new_symbol": ("new_symbol", "new_ticker"),
+}
 
 
 def read_actions(source: Any, settings: Settings) -> list[Action]:
     """One for each symbol and date. A row that stands twice counts once, and dividends add up."""
-    rows = read_small_table(source, _COLUMNS, settings)
-    for name, other in (("date", "ex_date"), ("symbol", "ticker")):
-        rows = (
-            rows.rename({other: name})
-            if other in rows.columns and name not in rows.columns
-            else rows
-        )
+    rows = read_small_table(source, [*chain(*_COLUMNS.values())], settings)
+    present = {name: [x for x in others if x in rows.columns] for name, others in _COLUMNS.items()}
+    rows = rows.select("place", **{name: found[0] for name, found in present.items() if found})
+    for name in ("date", "symbol"):
         if name not in rows.columns:
             raise InputError(f"{source}: corporate actions need a column {name}")
-    if not (given := [name for name in _COLUMNS[4:] if name in rows.columns]):
+    # pandas turns whole numbers into floats when one is missing.
+    rows = rows.with_columns(rows["symbol"].str.replace(r"^(\d+)\.0$", "$1"))
+    if not (given := [name for name in [*_COLUMNS][2:] if name in rows.columns]):
         raise InputError(f"{source}: corporate actions need a column split, dividend or new_symbol")
     values: dict[str, list[Any]] = {
         name: rows[name].to_list()

@@ -17,19 +17,21 @@ import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ipca_stream.core.arrays import Ints
 from ipca_stream.core.atomic import atomic_path, make_folder, write_whole
 from ipca_stream.core.durations import DAY, duration_text
 from ipca_stream.core.errors import InputError
 from ipca_stream.core.stores import exists, read_whole, shown, whole_path
 from ipca_stream.files.formats.streams import File, open_native, reading
 from ipca_stream.files.gathering import READING, Means
-from ipca_stream.files.kept_bars import VERSION, Making, kept_table
+from ipca_stream.files.kept_bars import VERSION, Making, is_kept_schema, kept_table
 from ipca_stream.files.reader import Sources, TickReader
 from ipca_stream.files.sources import expand
 from ipca_stream.market.grid import dates_of, new_grid
 from ipca_stream.market.thinning import grain_for
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import Ticks, chosen_ticks, no_ticks, runs_of
+from ipca_stream.ticks.values import Zoneless
 from ipca_stream.ticks.verdict import verdict
 
 BATCH = 16 << 30  # bytes of input, after which the work so far is kept
@@ -52,6 +54,7 @@ class _Index(msgspec.Struct):
     version: int
     settings: dict[str, Any]
     batches: list[_Batch] = []
+    zoneless: Zoneless = Zoneless.NOT
 
 
 @dataclass
@@ -87,7 +90,9 @@ class _Folder:
             raise InputError(f"{inside[0]}: an input lies in --out; write elsewhere")
         stale_days = set()
         for batch in list(self._index.batches):
-            if changed := [x for x, facts in batch.files.items() if given.get(x, facts) != facts]:
+            changed = [x for x, facts in batch.files.items() if given.get(x, facts) != facts]
+            days = (self._folder / f"{day}.parquet" for day in batch.days)
+            if changed or (given.keys() >= batch.files.keys() and not all(map(exists, days))):
                 if absent := [name for name in batch.files if name not in given]:
                     raise InputError(
                         f"{changed[0]} has changed, so the files that were read with it must be "
@@ -109,6 +114,7 @@ class _Folder:
 
     def _add_batch(self, files: list[File]) -> None:
         reader = TickReader(files, self._settings, self._grain, self._means)
+        self._index.zoneless = max(self._index.zoneless, reader.zoneless)
         number = 1 + max((batch.number for batch in self._index.batches), default=0)
         batch = _Batch(number, {_name(x): (x.size, x.changed) for x in files}, [])
         for date, parts in groupby(self._by_date(reader), itemgetter(0)):
@@ -134,7 +140,8 @@ class _Folder:
     def _write_day(self, day: str, parts: Iterable[Ticks], number: int) -> None:
         """The day's rows of complete batches, and then these."""
         path, complete = self._folder / f"{day}.parquet", [x.number for x in self._index.batches]
-        schema = kept_table(no_ticks(), self._making, number).schema
+        making = msgspec.structs.replace(self._making, zoneless=self._index.zoneless)
+        schema, held = kept_table(no_ticks(), making, number).schema, [np.zeros(0, np.int64)]
         with (
             atomic_path(path) as draft,
             reading(shown(path)),
@@ -143,12 +150,21 @@ class _Folder:
             if exists(path):
                 with open_native(path) as file:
                     old = pq.ParquetFile(file)
-                    if not old.schema_arrow.equals(schema, check_metadata=True):
+                    if not is_kept_schema(old.schema_arrow):
                         raise InputError(f"{shown(path)}: `bars` did not write this; move it away")
                     for rows in old.iter_batches(1 << 18):
-                        writer.write_batch(rows.filter(pc.field("batch").isin(complete or [-1])))
+                        rows = rows.filter(pc.field("batch").isin(complete or [-1]))
+                        writer.write_batch(rows)
+                        held.append(_keys(rows))
+            known = np.concatenate(held)
             for ticks in parts:
-                writer.write_table(kept_table(ticks, self._making, number))
+                table = kept_table(ticks, making, number).combine_chunks()
+                if len(known) and np.isin(_keys(table.to_batches()[0]), known).mean() > 0.5:
+                    raise InputError(
+                        f"{shown(path)}: it has these ticks already, from a file of another name "
+                        "or place; give only new files, or make the folder again"
+                    )
+                writer.write_table(table)
 
     def _read_index(self, wanted: dict[str, Any]) -> _Index:
         try:
@@ -169,6 +185,13 @@ class _Folder:
 
     def _write_index(self) -> None:
         write_whole(self._folder / _INDEX, msgspec.json.encode(self._index))
+
+
+def _keys(rows: Any) -> Ints:
+    """One number for each row's symbol and stamp."""
+    symbols = rows["symbol"]
+    codes = np.array(list(map(hash, symbols.dictionary.to_pylist())), np.int64)
+    return np.asarray(codes[symbols.indices.to_numpy()] ^ rows["ts"].cast("int64").to_numpy())
 
 
 def _name(file: File) -> str:

@@ -22,6 +22,7 @@ from ipca_stream.ticks.fields import Fields
 from ipca_stream.ticks.reading import FieldReader
 from ipca_stream.ticks.values import FieldValues, as_series, blank, is_plain, naming, view
 
+_TELLING_SPLIT = 0.2  # as a log return; a smaller one may hide in the day's own move
 Cells = Mapping[str, FieldValues]
 
 
@@ -90,7 +91,7 @@ def own_actions(ticks: Ticks, cells: Cells, fields: Fields, reader: FieldReader)
             with naming([name]):
                 values = (reader.ratios if kind is Kind.SPLIT else reader.numbers)(cells[name])
             given = (values > 0) & (values < 1e6) & ((values != 1) | (kind is Kind.DIVIDEND))
-            places = np.flatnonzero(given & _are_prices(ticks))
+            places = np.flatnonzero(given & _are_placed(ticks))
             # One that stands on most rows is a running factor or a yearly rate, and no event.
             if 0 < len(places) <= max(len(ticks) / 2, 2):
                 found.append(chosen_ticks(replace(ticks, value=values, kind=kind), places))
@@ -102,6 +103,7 @@ class EarlierPrices:
 
     def __init__(self, symbols: int, timezone: str | None) -> None:
         self.halted = 0  # the bars that it has left out
+        self._are_unadjusted = True
         self._latest, self._days = np.full(symbols, np.nan), new_grid(DAY, timezone)
 
     def settled(self, ticks: Ticks) -> Ticks:
@@ -109,17 +111,26 @@ class EarlierPrices:
         before = self._before(ticks)
         halted = (kinds == Kind.UNTRADED) & (ticks.value == before)
         self.halted += int(halted.sum())
-        actions = []
+        actions, before = [], np.where(halted, np.nan, before)
         for at in np.flatnonzero(kinds >= Kind.SPLIT).tolist():
             day = date(1970, 1, 1) + timedelta(int(dates_of(self._days, ticks.ts[at])))
             name, value = ticks.names[ticks.symbol[at]], float(ticks.value[at])
             if kinds[at] == Kind.DIVIDEND:
                 actions.append(Action(day, name, dividend=value))
-            elif value >= 1e-6 and _shows_split(ticks, before, at):
+            elif value >= 1e-6 and self._lack_split(ticks, before, at):
                 actions.append(Action(day, name, split=value))
         plain = np.where(kinds == Kind.UNTRADED, Kind.PRICE, kinds).astype(np.uint8)
         kept = np.flatnonzero(~halted & (kinds < Kind.SPLIT))
         return chosen_ticks(replace(ticks, kind=plain, actions=actions), kept)
+
+    def _lack_split(self, ticks: Ticks, before: Floats, at: int) -> bool:
+        """Whether the prices are unadjusted, as the latest large split has shown in its own row."""
+        rows = np.arange(*np.searchsorted(ticks.ts, [ticks.ts[at], ticks.ts[at] + 1]))
+        rows = rows[(ticks.symbol[rows] == ticks.symbol[at]) & ~np.isnan(before[rows])]
+        if len(rows) and abs(size := log(ticks.value[at])) > _TELLING_SPLIT:
+            move = log(ticks.value[rows[0]] / before[rows[0]])
+            self._are_unadjusted = abs(move + size) < abs(move)
+        return self._are_unadjusted
 
     def _before(self, ticks: Ticks) -> Floats:
         """For each price, its symbol's price before it."""
@@ -137,17 +148,10 @@ class EarlierPrices:
         return before
 
 
+def _are_placed(ticks: Ticks) -> Any:
+    return (ticks.ts >= EARLIEST) & (ticks.ts < LATEST) & (ticks.symbol >= 0)
+
+
 def _are_prices(ticks: Ticks) -> Any:
-    sound = (ticks.ts >= EARLIEST) & (ticks.ts < LATEST) & (ticks.symbol >= 0)
     is_price = (ticks.kind == Kind.PRICE) | (ticks.kind == Kind.UNTRADED)
-    return sound & is_price & (ticks.value > 0) & (ticks.value < np.inf)
-
-
-def _shows_split(ticks: Ticks, before: Floats, at: int) -> bool:
-    """Whether the price in its row moved more like the split than like none."""
-    rows = np.arange(*np.searchsorted(ticks.ts, [ticks.ts[at], ticks.ts[at] + 1]))
-    rows = rows[(ticks.symbol[rows] == ticks.symbol[at]) & ~np.isnan(before[rows])]
-    if not len(rows):  # its first price here, which may follow a saved state's
-        return True
-    move = log(ticks.value[rows[0]] / before[rows[0]])
-    return abs(move + log(ticks.value[at])) < abs(move)
+    return _are_placed(ticks) & is_price & (ticks.value > 0) & (ticks.value < np.inf)

@@ -15,7 +15,7 @@ from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import NO_ID, NO_TIME, Kind, Ticks
 from ipca_stream.ticks.fields import Fields
 from ipca_stream.ticks.symbols import read_symbols
-from ipca_stream.ticks.values import view
+from ipca_stream.ticks.values import Zoneless, view
 
 VERSION = 1
 _LABEL = b"ipca_stream.bars"
@@ -30,6 +30,7 @@ class Making(msgspec.Struct, frozen=True):
     returns: str
     stamps: str
     timezone: str | None  # in which dates, and times that named no zone, were placed
+    zoneless: Zoneless = Zoneless.NOT
 
 
 def kept_table(ticks: Ticks, making: Making, batch: int) -> pa.Table:
@@ -46,6 +47,10 @@ def kept_table(ticks: Ticks, making: Making, batch: int) -> pa.Table:
         "batch": np.full(len(ticks), batch, np.int32),
     }
     return pa.table(columns, metadata={_LABEL: msgspec.json.encode(making)})
+
+
+def is_kept_schema(schema: pa.Schema) -> bool:
+    return _LABEL in (schema.metadata or {})
 
 
 def holds_kept_bars(table: Table) -> bool:
@@ -86,6 +91,9 @@ def _refuse_mismatch(name: str, label: bytes, grain: Grain | None, settings: Set
             raise InputError(
                 f"{name}: these bars were made with --{setting} {made}; give that here too"
             )
+    is_assumed = making.zoneless is Zoneless.ASSUMED and settings.calendar
+    if making.timezone is None and ((making.zoneless and settings.timezone) or is_assumed):
+        raise InputError(f"{name}: its stamps named no zone; make the bars again with --timezone")
     for setting in ("where", "columns", "vendor", "percent"):
         if getattr(settings, setting):
             raise InputError(f"{name}: its rows have been read already; leave out --{setting}")

@@ -19,7 +19,7 @@ from ipca_stream.core.durations import MINUTE
 from ipca_stream.core.errors import InputError
 from ipca_stream.files import vocabulary as words
 from ipca_stream.files.decoder import TableDecoder
-from ipca_stream.files.table import Holds, listed, printable, quoted
+from ipca_stream.files.table import Holds, argument, listed, quoted
 from ipca_stream.files.vocabulary import key
 from ipca_stream.ticks.batch import EARLIEST, LATEST, Kind, Ticks, chosen_ticks
 from ipca_stream.ticks.symbols import read_symbols
@@ -29,6 +29,8 @@ _SAMPLE = 1 << 15
 _MOST_LABELS, _MOST_VALUES = 12, 32  # columns that are looked at, and different values in one
 _LEAST_GAP = 1e-3  # between two series; less is the width of a quote
 NEARLY_THE_SAME = 0.02  # as a share of a price
+_SIDES = {"buy", "sell", "b", "s"}
+_KIND_REMEDY = "give one kind of file, with a glob such as '*_trade.zip'"
 _NAME_REMEDY = (
     "name symbols after whole file names with --columns symbol=@file, "
     "or after their folders with symbol=@folder"
@@ -149,10 +151,18 @@ def cover_of(decoder: TableDecoder, ticks: Ticks, before: Cover | None) -> Cover
         return before._replace(first=min(first, before.first), last=max(last, before.last))
     if venue is None or layout.guessed:
         return Cover(
-            min(ticks.names), first, last, "", _WIDE_REMEDY if layout.wide else _NAME_REMEDY
+            min(ticks.names),
+            first,
+            last,
+            "",
+            _WIDE_REMEDY
+            if layout.wide
+            else _KIND_REMEDY
+            if decoder.vendor.header
+            else _NAME_REMEDY,
         )
     joined = (
-        quoted(f"symbol={layout.fields.symbol[0]}+{venue.name}") if layout.fields.symbol else ""
+        argument(f"symbol={layout.fields.symbol[0]}+{venue.name}") if layout.fields.symbol else ""
     )
     remedy = f"their {quoted(venue.name)} differs, so leave one out or add --columns {joined}"
     return Cover(min(ticks.names), first, last, venue.sample[0], remedy) if joined else None
@@ -185,8 +195,9 @@ def _labels(decoder: TableDecoder) -> Iterator[str]:
         if vendor.labels is not None:
             yield from [x.name] * (key(x.name) in map(key, vendor.labels))
         elif key(x.name) not in words.AMOUNTS and not words.is_unnamed(x.name):
-            is_side = re.search("side|maker|taker|buy|aggress|direction", key(x.name))
-            is_side = is_side if len(x.sample) <= 2 and "bid" not in map(key, x.sample) else None
+            values = set(map(key, x.sample))
+            is_named = re.search("side|maker|taker|buy|aggress|direction|^m$", key(x.name))
+            is_side = len(values) <= 2 and (values <= _SIDES or (is_named and "bid" not in values))
             is_amount = re.search("price|px|bid|ask|close|last|size|vol|qty", key(x.name))
             is_code = len(x.sample) <= _MOST_VALUES and (not is_amount or "strike" in key(x.name))
             yield from [x.name] * (not is_side and (is_code or x.holds is Holds.TEXT))
@@ -222,19 +233,15 @@ def _tells_apart(ticks: Ticks, codes: Indices, used: Sequence[int]) -> bool:
 
 
 def _mixed(decoder: TableDecoder, label: str, values: Sequence[str]) -> str:
-    field = label if re.fullmatch(r"[A-Za-z_][\w.]*", label) else '\\"' + label + '\\"'
+    field = label if re.fullmatch(r"[A-Za-z_][\w.]*", label) else f'"{label}"'
     likely = min(filter(None, values), key=lambda x: key(x) not in ("t", "trade", "eq", "spot"))
+    some = argument(f"{field} = '" + likely.replace("'", "''") + "'")
     symbol = decoder.layout.fields.symbol
-    apart = (
-        f"keep them apart with --columns {quoted(f'symbol={symbol[0]}+{label}')}, "
-        if symbol
-        else ""
-    )
+    apart = symbol and f"keep them apart with --columns {argument(f'symbol={symbol[0]}+{label}')}, "
     return (
         f"the prices of one symbol differ by {quoted(label)} ({listed(values, 5)}), so it seems to "
-        f"mix instruments, or trades with other rows; {apart}keep some as with --where "
-        f"\"{printable(field)} = '{printable(likely)}'\", or keep all with --where "
-        f'"{printable(field)} IS NULL OR {printable(field)} IS NOT NULL"'
+        f"mix instruments, or trades with other rows; {apart or ''}keep some as with "
+        f"--where {some}, or keep all with --where {argument(f'{field} IS NULL OR {field} IS NOT NULL')}"
     )
 
 

@@ -24,6 +24,7 @@ from ipca_stream.files.table import NotInPartsError, Part, Table
 from ipca_stream.market.thinning import Grain, thinned
 from ipca_stream.settings import Settings
 from ipca_stream.ticks.batch import Kind, Ticks, chosen_ticks, in_time_order, joined_ticks
+from ipca_stream.ticks.values import Zoneless
 
 _PAUSES = (0.5, 2.0)  # seconds before object storage is tried again
 
@@ -59,6 +60,7 @@ class Report(msgspec.Struct):
     date_order: str | None = None
     cover: Cover | None = None
     steps: set[int] = set()  # the lengths of its bars
+    zoneless: Zoneless = Zoneless.NOT
     is_bars: bool = False
     has_file_kinds: bool = False
 
@@ -138,5 +140,6 @@ def _decoded(table: Table, task: Task, report: Report) -> Iterator[tuple[Ticks, 
     report.reading, report.lines = decoder.describe(), table.lines_read
     report.symbol_in_name = None if layout.wide or layout.fields.symbol else layout.symbols[0]
     report.left_out, report.left_out_by = decoder.left_out, " and ".join(filters)
+    report.zoneless = decoder.reader.zoneless
     report.bad, report.faults = decoder.faults.count, decoder.faults.first
     report.date_order, report.is_bars = decoder.reader.date_order, decoder.is_bars

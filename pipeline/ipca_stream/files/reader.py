@@ -27,6 +27,7 @@ from ipca_stream.settings import Settings
 from ipca_stream.ticks.actions import Action
 from ipca_stream.ticks.batch import Ticks, chosen_ticks
 from ipca_stream.ticks.repeats import Repeats
+from ipca_stream.ticks.values import Zoneless
 
 
 class TickReader:
@@ -40,12 +41,12 @@ class TickReader:
         self, sources: Sources, settings: Settings, grain: Grain | None, means: Means
     ) -> None:
         self._progress, self._dropped = means.progress, Counter[str]()
-        self.actions: list[Action] = []
-        self.has_actions = settings.actions is not None  # or the files have given some
+        self.actions: list[Action] = []  # those of `--actions`, and then the files' own so far
         if settings.actions is not None:
             from ipca_stream.files.action_tables import read_actions
 
             self.actions = read_actions(settings.actions, settings)
+        self._listed = len(self.actions)
         self._spool, self._reports = gather(expand(sources), settings, grain, means)
         self.windows, self.names = self._spool.windows(), self._spool.names
         self._refuse_what_files_show_together()
@@ -67,7 +68,8 @@ class TickReader:
 
     def __iter__(self) -> Iterator[Ticks]:
         self._dropped.clear()
-        repeats, actions = Repeats(SECOND), self.actions
+        del self.actions[self._listed :]
+        repeats, actions = Repeats(SECOND), list(self.actions)
         earlier = None
         if any(report.has_file_kinds for report in self._reports):
             earlier = EarlierPrices(len(self.names), self.settings.timezone)
@@ -79,7 +81,7 @@ class TickReader:
                 if len(ticks):
                     repeats.forget_before(int(ticks.ts[-1]))
                     ticks = self._spacing.restamped(earlier.settled(ticks) if earlier else ticks)
-                    self.has_actions |= bool(ticks.actions)
+                    self.actions += ticks.actions
                     yield replace(ticks, actions=[*ticks.actions, *actions])
                     actions = []
                 if self._progress:
@@ -91,6 +93,10 @@ class TickReader:
     def notes(self) -> list[str]:
         """Complete after the last batch."""
         dropped = [f"{count:,} {what}." for what, count in self._dropped.items()]
+        known = set(self.names)
+        if strangers := [x.symbol for x in self.actions if x.symbol not in known]:
+            some = listed([*dict.fromkeys(strangers)], 3)
+            dropped.append(f"{len(strangers):,} corporate actions are of no symbol here: {some}.")
         return self.reading_notes + dropped + self._spacing.notes
 
     @property
@@ -110,6 +116,10 @@ class TickReader:
         if count > len(first):
             first.append(f"In all, {count:,} ticks are bad.")
         return notes + empty + lookalikes(self.names) + first
+
+    @property
+    def zoneless(self) -> Zoneless:
+        return max(report.zoneless for report in self._reports)
 
     @property
     def faults(self) -> tuple[int, list[str]]:

@@ -38,7 +38,7 @@ def read_small_table(
     own = {name: names[key(name)] for name in wanted if key(name) in names}
     if not own:
         given = listed([column.name for column in table.columns]) or "nothing"
-        raise InputError(f"{table.name}: expected the columns {', '.join(wanted)}; found {given}")
+        raise InputError(f"{table.name}: expected the columns {listed(wanted, 6)}; found {given}")
     parts, rows = [pl.DataFrame(schema=dict.fromkeys([*own, "place"], pl.String))], 0
     for chunk in table.chunks(Fields((), tested=tuple(own.values()))):
         places = f"{table.name} {table.unit} " + pl.Series("place", chunk.rows).cast(pl.String)

@@ -111,7 +111,13 @@ def quoted(value: object) -> str:
     return f'"{printable(str(value))}"'
 
 
-def printable(text: str) -> str:
+def argument(text: str) -> str:
+    """In quotes that a shell will leave as they are."""
+    escaped = re.sub(r'(["$`\\])', r"\\\1", printable(text, 200))
+    return '"' + escaped.replace("!", "\"'!'\"") + '"'
+
+
+def printable(text: str, limit: int = 60) -> str:
     """A file's own text, made short and harmless to a terminal."""
-    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:60])
-    return shown + "…" * (len(text) > 60)
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:limit])
+    return shown + "…" * (len(text) > limit)

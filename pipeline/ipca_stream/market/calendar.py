@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from ipca_stream.core.arrays import Codes, Ints
-from ipca_stream.core.durations import DAY, SECOND
+from ipca_stream.core.durations import DAY, MINUTE, SECOND
 from ipca_stream.core.errors import SettingsError
 from ipca_stream.settings.market import MarketSettings
 from ipca_stream.ticks.batch import EARLIEST, LATEST, NO_TIME
 from ipca_stream.ticks.verdict import Outcome
 
 _PAGE = 2048 * DAY  # schedules are slow to build, so only those that ticks ask for are built
-CLOSING_PRINTS = 5 * SECOND  # after the close, in which its auction is reported
+# After the close, in which its auction is reported. New York goes on trading at once, and
+# elsewhere the auction takes some minutes.
+CLOSING_PRINTS, _CLOSING_AUCTION = 5 * SECOND, 12 * MINUTE
 _MARGIN = 7 * DAY
 _NOTICE = 180 * DAY  # of a calendar's end
 _UPGRADE = "upgrade exchange-calendars, whose releases add years"
@@ -91,7 +93,9 @@ class TradingHours:
             usual = (days + clock.mode()[0]).tz_localize(calendar.tz, "NaT", "NaT")
             moments = np.concatenate([_stamps(midnights), _stamps(usual), closes])
             lengths = np.where(
-                np.arange(len(moments)) < len(moments) - len(closes), 1, CLOSING_PRINTS
+                np.arange(len(moments)) < len(moments) - len(closes),
+                1,
+                CLOSING_PRINTS if str(calendar.tz) == "America/New_York" else _CLOSING_AUCTION,
             )
             if self.head_start:  # there the close is already the next date's first moment
                 moments, lengths = moments[: len(days)], lengths[: len(days)]

@@ -28,6 +28,7 @@ from ipca_stream.ticks.values import (
     FieldValues,
     FileHints,
     UnclearCellError,
+    Zoneless,
     blank,
     is_text,
     naming,
@@ -65,6 +66,10 @@ class FieldReader:
     def date_order(self) -> str | None:
         """Whether the day or the month came first, if that mattered."""
         return self._stamps.order if "_stamps" in vars(self) else None
+
+    @property
+    def zoneless(self) -> Zoneless:
+        return self._stamps.zoneless if "_stamps" in vars(self) else Zoneless.NOT
 
     @property
     def notes(self) -> list[str]:

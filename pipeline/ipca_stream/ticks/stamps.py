@@ -28,6 +28,7 @@ from ipca_stream.ticks.values import (
     FileHints,
     UnclearCellError,
     UnclearOrderError,
+    Zoneless,
     as_series,
     first_true,
     is_plain,
@@ -50,6 +51,7 @@ class StampReader:
     ) -> None:
         self._settings, self._hints, self._vendor = settings, hints, vendor
         self.order: str | None = None if settings.date_order == "auto" else settings.date_order
+        self.zoneless = Zoneless.NOT
         self.notes: dict[str, None] = {}
 
     def read(self, cells: FieldValues, clock: FieldValues | None = None) -> Ints:
@@ -198,6 +200,7 @@ class StampReader:
                 cause = "needs a time zone; name it, as in --timezone America/New_York or UTC"
                 return self._unclear(cells, int(known.argmax()), cause)
             zone = settings.timezone
+            self.zoneless = max(self.zoneless, Zoneless(1 + (has_clock and zone is None)))
             if has_clock:
                 self.notes[f"times in {zone or 'UTC (--timezone changes that)'}"] = None
         if zone in (None, "UTC"):

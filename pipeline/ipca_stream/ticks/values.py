@@ -7,6 +7,7 @@ imported for cells that need it.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import repeat
 from operator import is_
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,14 @@ FieldValues = Any  # an Arrow array, a polars Series, or a list of JSON values
 MIDNIGHT = r"[ T]00:00(:00(\.0+)?)? ?(Z|UTC|[+-]\d\d:?\d\d)\s*$"  # in a zone
 # What programs and spreadsheets write in a cell that has no value.
 BLANKS = ("", "-", "--", ".", "na", "n/a", "nan", "null", "none", "#n/a", "#n/a n/a", "<na>")
+
+
+class Zoneless(IntEnum):
+    """How far some stamps depended on the `timezone` setting."""
+
+    NOT = 0
+    PLACED = 1  # dates, or times that were put in a zone that was given
+    ASSUMED = 2  # times that were taken for UTC
 
 
 class UnclearCellError(Exception):

@@ -21,6 +21,7 @@ class Vendor:
     has: str = ""  # columns, separated by spaces
     header: str = ""  # or, for a file without one, the names that its columns get
     path: str = ""  # a pattern, whose group `symbol` may hold the symbol
+    stamp: str = ""  # a pattern for its first cell
     title: str = ""  # a pattern in the lines above the header
     is_message: bool = False  # it is JSON, as on Kafka
     # What it means.
@@ -58,6 +59,8 @@ _LEAN = Vendor("", timezone=_NEW_YORK, unit=1e-4, since_midnight=SECOND // 1000)
 _LEAN_DAY = r"/\d{8}_(?P<symbol>[^/_]+)_(?:second_|minute_|tick_)?%s(?:_tick)?\.csv$"
 _LEAN_HISTORY = r"/(?:daily|hour)/(?:[^/]+/)?(?P<symbol>[^/_]+)(?:_trade|_quote)?\.csv$"
 _LEAN_UTC = r"/(?:crypto\w*|forex|cfd|future)/[^/]+(?=/(?:second|minute|hour|daily)/).*"
+_LEAN_INDIA = r"/equity/india(?=/).*"
+_LEAN_STAMP = r"\d{8} \d\d:\d\d$"
 _LEAN_QUOTES = "time bidopen bidhigh bidlow bid bidsize askopen askhigh asklow ask asksize"
 _BARS = "open high low close volume"
 _BINANCE = r"/(?P<symbol>[^/-]+)-%s-\d{4}-\d\d(?:-\d\d)?\.csv$"
@@ -69,9 +72,9 @@ _LEAN_STOCKS = (
     replace(_LEAN, name="lean-bars", header=f"time {_BARS}", path=_LEAN_DAY % "trade"),
     replace(_LEAN, name="lean-quote-bars", header=_LEAN_QUOTES, path=_LEAN_DAY % "quote"),
     replace(_LEAN, name="lean-history", header=f"time {_BARS}", path=_LEAN_HISTORY,
-            since_midnight=0),
+            stamp=_LEAN_STAMP, since_midnight=0),
     replace(_LEAN, name="lean-quote-history", header=_LEAN_QUOTES, path=_LEAN_HISTORY,
-            since_midnight=0),
+            stamp=_LEAN_STAMP, since_midnight=0),
 )
 VENDORS = (
     replace(_TAQ, name="taq-wrds", has="time_m sym_root price",
@@ -182,12 +185,19 @@ VENDORS = (
            columns="price=close"),
 
     # `Close` allows for splits, and without an `Adj Close` beside it for dividends too.
-    replace(UNKNOWN, name="yfinance-unadjusted", has=f"{_BARS} adj_close", adjusted=True,
+    replace(UNKNOWN, name="yfinance-unadjusted", has=f"{_BARS} adj_close",
             columns="price=adj_close"),
     replace(UNKNOWN, name="yfinance", has="close dividends stock_splits", adjusted=True),
 
     *(replace(x, name=f"{x.name}-utc", path=_LEAN_UTC + x.path, timezone="UTC", unit=1)
       for x in _LEAN_STOCKS),
+    *(replace(x, name=f"{x.name}-india", path=_LEAN_INDIA + x.path, timezone="Asia/Kolkata")
+      for x in _LEAN_STOCKS),
+    *(replace(_LEAN, name=f"lean-{name}", header=header, path=_LEAN_DAY % kind,
+              timezone="UTC", unit=1)
+      for name, header, kind in (("crypto-trades", "time price qty", "trade"),
+                                 ("forex-quotes", "time bid ask", "quote"),
+                                 ("crypto-quotes", "time bid - ask -", "quote"))),
     replace(_LEAN, name="lean-trades", header="time price size exchange conditions suspicious",
             path=r"/\d{8}_(?P<symbol>[^/_]+)_trade_tick\.csv$", where=("suspicious = 0",)),
     replace(_LEAN, name="lean-quotes", header="time bid - ask - exchange conditions suspicious",
@@ -201,6 +211,7 @@ VENDORS = (
 
     Vendor("metatrader-ticks", "date time bid ask last flags", columns="bid=bid,ask=ask",
            blank_side_stands=True),
+    Vendor("metatrader-python", "time_msc bid ask last", columns="ts=time_msc,bid=bid,ask=ask"),
     Vendor("metatrader-bars", "date close tickvol", columns="volume=tickvol"),
     Vendor("metatrader-4", header=f"date time {_BARS}", path=r"/(?P<symbol>[A-Z]{6})\d+\.csv$"),
     # New York's winter time, all year.

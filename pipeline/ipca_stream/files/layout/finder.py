@@ -11,7 +11,7 @@ from ipca_stream.core.errors import InputError
 from ipca_stream.files import vocabulary as words
 from ipca_stream.files.layout.path_names import DATE_IN_NAME, constants_in_path, symbol_in
 from ipca_stream.files.layout.recognition import has_no_header, symbol_by_vendor
-from ipca_stream.files.table import Column, Holds, Table, listed, quoted
+from ipca_stream.files.table import Column, Holds, Table, argument, listed, quoted
 from ipca_stream.files.vocabulary import field_and_symbol, is_unnamed, key
 from ipca_stream.ticks.fields import RECORD_TIME, VALUE_FIELDS, Fields, Names, joined_names
 from ipca_stream.ticks.vendors import UNKNOWN, Vendor
@@ -132,7 +132,7 @@ class _Finder:
         role = "return" if role == "price" and key(best) in words.RETURN else role
         return self.error(
             f"{' and '.join(map(quoted, names[:4]))} could each be the {what}; "
-            f"choose with --columns {quoted(f'{role}={best}')}"
+            f"choose with --columns {argument(f'{role}={best}')}"
         )
 
     def named(self, role: str) -> Names:

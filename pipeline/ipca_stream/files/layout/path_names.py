@@ -20,7 +20,7 @@ _DATE_ON = re.compile(
 _NAME_TAIL = re.compile(
     r"(?:^|[-_ ])(?:(?:19|20)\d\d(?:\d\d){0,5}|\d+(?:s|m|min|minute|h|hour|d|day)"
     r"|trades?|aggtrades|quotes?|ticks?|bookticker|prices?|data|daily|minute|full|history|part"
-    r"|candlesticks?|klines?)(?:[-_ .].*)?$",
+    r"|[mhdw]\d\d?|candlesticks?|klines?)(?:[-_ .].*)?$",
     re.IGNORECASE,
 )
 
@@ -51,5 +51,5 @@ def symbol_in(path: Path) -> str | None:
     if stem.isupper() and stem.isalpha():
         return stem
     folder = path.absolute().parent.name
-    name = _NAME_TAIL.sub("", _DATE_ON.sub("", stem))
+    name = _NAME_TAIL.sub("", _DATE_ON.sub("", stem).rstrip("-_ "))
     return name or (folder if folder.isupper() or folder.isdecimal() else None)

@@ -59,4 +59,6 @@ def _is_marked(table: Table, vendor: Vendor) -> bool:
     if vendor.title:
         title = getattr(table, "title", "")
         return is_unnamed(table.columns[0].name) and bool(re.search(vendor.title, title, re.I))
+    if vendor.stamp and not re.match(vendor.stamp, "".join(table.columns[0].sample[:1])):
+        return False
     return bool(re.search(vendor.path, str(table.path), re.IGNORECASE))
