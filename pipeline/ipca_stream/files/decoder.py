@@ -13,7 +13,8 @@ from ipca_stream.core.arrays import Floats, Ints
 from ipca_stream.core.errors import InputError
 from ipca_stream.files.beside import QuoteSides, own_actions, with_untraded
 from ipca_stream.files.faults import Faults, columns_text, names_text
-from ipca_stream.files.layout.finder import UNKNOWN_VALUES, find_layout
+from ipca_stream.files.layout.choices import UNKNOWN_VALUES
+from ipca_stream.files.layout.finder import find_layout
 from ipca_stream.files.layout.recognition import find_vendor
 from ipca_stream.files.table import Chunk, Column, Table, listed, quoted
 from ipca_stream.files.vocabulary import DATE, ENDS, is_unnamed, key

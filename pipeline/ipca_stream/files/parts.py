@@ -16,7 +16,8 @@ from ipca_stream.core.stores import is_remote
 from ipca_stream.files.decoder import TableDecoder
 from ipca_stream.files.formats.streams import File, UnreadableError
 from ipca_stream.files.kept_bars import holds_kept_bars, kept_ticks
-from ipca_stream.files.mixups import Cover, check_labels, check_values, cover_of
+from ipca_stream.files.labels import check_labels
+from ipca_stream.files.mixups import Cover, check_values, cover_of
 from ipca_stream.files.sources import open_table
 from ipca_stream.files.spacing import SAMPLE, exact_steps
 from ipca_stream.files.spool import RUN, Run, stored
