@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from ipca_stream import IpcaError, replay
+from ipca_stream import IpcaError, load_model, replay
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 DAYS = [x.date() for x in pd.bdate_range("2023-01-02", periods=260)]
@@ -81,6 +81,11 @@ def test_each_acts_once_across_a_saved_state(cut, again):
     early = pl.col("date") < DAYS[cut]
     first = replay(TRADED.filter(early), actions="actions.csv", save_state="s")
     assert_as_adjusted(pl.concat([first, replay(TRADED.filter(~early), load_state="s", **again)]))
+
+
+def test_the_model_has_the_new_name_at_once():
+    replay(TRADED.filter(pl.col("date") <= DAYS[220]), actions="actions.csv", save_state="s")
+    assert {"NEW", "S02"}.intersection(load_model("s").symbols) == {"NEW"}
 
 
 def test_one_that_has_acted_does_not_again_while_its_symbol_is_halted():

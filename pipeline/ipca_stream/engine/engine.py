@@ -264,6 +264,7 @@ class Engine:
         self._stream.dismiss(gone)
         columns.names[:] = [names.get(name, name) for name in columns.names]
         columns.index(directory.names)
+        self._stream.rename(columns.names)
         return True
 
     def _reporter(self, ts: int, output: Output) -> Callable[[Refit], None] | None:
