@@ -110,7 +110,7 @@ def attributed(
     for start, end in pairwise([first, *changes[changes > first].tolist(), len(books)]):
         ledger.add(slice(start, end))
 
-    bars = rows.select("^ts|date$")[ledger.starts[:-1]].with_columns(
+    bars = rows.select("^(ts|date)$")[ledger.starts[:-1]].with_columns(
         **_with_profit(ledger.by_bar),
         forecast=pl.Series(np.sqrt(ledger.variance), nan_to_null=True),
         traded=ledger.traded,
