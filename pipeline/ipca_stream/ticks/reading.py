@@ -107,7 +107,7 @@ class FieldReader:
             numbers = np.abs(numbers) if vendor.signed_prices else numbers
             return numbers if vendor.unit == 1 else numbers * vendor.unit
         numbers = numbers / 100 if settings.percent else numbers
-        numbers = np.where((numbers <= -9) | (numbers >= 99), np.nan, numbers)  # such as −99
+        numbers = np.where((numbers <= -9) | (numbers >= 99), np.inf, numbers)  # such as −99
         if settings.returns == "log" and (settings.percent or vendor.returns == "simple"):
             with np.errstate(all="ignore"):
                 return np.log1p(numbers)

@@ -7,9 +7,11 @@ starts with its author's member id, so that one from an earlier owner is never b
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from math import inf
 from threading import Event, Thread
+from typing import Any
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -26,6 +28,9 @@ from ipca_stream.kafka.universes import Universe
 
 # In seconds.
 _EVERY = _ANSWER_WITHIN = 2.0
+# librdkafka aborts the process if a group's coordinator appears just after a question to it has
+# timed out. So these questions get the longest timeout that it allows.
+_NEVER = 3600.0
 _AFTER_REFUSAL = 300.0  # brokers log each refusal
 
 
@@ -55,8 +60,8 @@ class Roster(Thread):
                 self._observer.surveyed(holders)
 
     def _holders(self) -> dict[str, Holder] | None:
-        asked = self._admin.describe_consumer_groups([self._group], request_timeout=_ANSWER_WITHIN)
-        group = asked[self._group].result()
+        asked = self._admin.describe_consumer_groups([self._group], request_timeout=_NEVER)
+        group = self._answer(asked[self._group])
         if group.state != ConsumerGroupState.STABLE:  # in a rebalance, brokers list no leases
             return None
         members = {
@@ -80,8 +85,10 @@ class Roster(Thread):
         try:
             self._post()
             request = [ConsumerGroupTopicPartitions(self._board)]
-            asked = self._admin.list_consumer_group_offsets(request, request_timeout=_ANSWER_WITHIN)
-            return {x.topic: x.metadata or "" for x in asked[self._board].result().topic_partitions}
+            asked = self._admin.list_consumer_group_offsets(request, request_timeout=_NEVER)
+            return {
+                x.topic: x.metadata or "" for x in self._answer(asked[self._board]).topic_partitions
+            }
         except KafkaException as error:
             if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
                 self._refused_at = time.monotonic()
@@ -98,5 +105,12 @@ class Roster(Thread):
             for (topic, text), end in zip(bulletins.items(), ends, strict=True)
         ]
         request = [ConsumerGroupTopicPartitions(self._board, posts)]
-        sent = self._admin.alter_consumer_group_offsets(request, request_timeout=_ANSWER_WITHIN)
-        sent[self._board].result()
+        sent = self._admin.alter_consumer_group_offsets(request, request_timeout=_NEVER)
+        self._answer(sent[self._board])
+
+    def _answer(self, asked: Future[Any]) -> Any:
+        while not wait([asked], _ANSWER_WITHIN).done:
+            self._observer.surveyed(None)
+            if self.leave.is_set():
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        return asked.result()
