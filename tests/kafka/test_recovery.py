@@ -180,11 +180,11 @@ def test_a_state_topic_that_would_expire_is_refused(desk):
 
 
 def test_an_output_topic_with_too_small_a_limit_is_named(desk):
-    desk.cluster.topic(name=desk.output, **{"max.message.bytes": "500"})
+    desk.cluster.topic(name=desk.output, **{"max.message.bytes": "100"})
     desk.publish(market().ticks(3))
     with desk.worker() as watch:
         refusal = watch.refusal()
-    assert "set max.message.bytes" in refusal
+    assert "allow messages of 1 MB" in refusal
     assert desk.output in refusal
 
 

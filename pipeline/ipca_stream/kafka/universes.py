@@ -56,7 +56,7 @@ class Universe:
 
     def room(self, topic: str) -> int:
         """Bytes for the key, the value and the headers' values of one message."""
-        return self.limits.get(topic, _USUAL_LIMIT) - _FRAMING
+        return max(self.limits.get(topic, _USUAL_LIMIT) - _FRAMING, 1)
 
 
 def universes_of(settings: Settings) -> list[Universe]:

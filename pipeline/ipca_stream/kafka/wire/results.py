@@ -79,7 +79,7 @@ class ResultWriter:
 
     def _in_parts(self, topic: str, message: Message, shared: Iterable[str]) -> list[Record]:
         """The size before compression counts, as a broker may store a batch unpacked."""
-        encode, room = self._encode[topic], self._universe.room(topic) - len(self._key)
+        encode, room = self._encode[topic], max(self._universe.room(topic) - len(self._key), 1)
         arrays = {name: message[name] for name in shared}
         values, most = [encode(message)], max(map(len, arrays.values()))
         while (largest := max(map(len, values))) > room and len(values) < most:
