@@ -66,6 +66,8 @@ def test_unrelated_pipelines_share_no_state_and_no_lease():
         ({"output_topic": "ticks"}, "a topic that this universe does not write"),
         ({"input_topic": "my ticks"}, "input_topic is 'my ticks'"),
         ({"columns": "ts=price"}, "two parts of a tick both need price"),
+        ({"vendor": "krakn"}, "no vendor 'krakn'"),
+        ({"actions": "splits.csv"}, "send corporate actions to the topic"),
         ({"universes": {"us": {"brokers": "x"}}}, "universes.us: brokers holds for a whole worker"),
         ({"universes": {"us": {"barr": "1s"}}}, "universes.us: .* did you mean bar"),
         ({"universes": {"a": {}, "b": {}}, "load_state": "x"}, "move load_state into its table"),

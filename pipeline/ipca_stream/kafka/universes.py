@@ -12,6 +12,7 @@ from ipca_stream.settings import Settings
 from ipca_stream.settings.values import require
 from ipca_stream.ticks.fields import message_fields
 from ipca_stream.ticks.reading import where_of
+from ipca_stream.ticks.vendors import message_vendor, with_vendor
 
 _OF_THE_WORKER = {
     *("brokers", "kafka", "oauth_function", "group", "host", "port", "log_format", "universes")
@@ -100,6 +101,9 @@ def _universe(settings: Settings) -> Universe:
     check_topic_name("the state topic's name", universe.state)
     for own in universe.own_topics:
         require(own not in inputs, "input_topic", own, "a topic that this universe does not write")
-    where = where_of(settings)
-    message_fields(settings.columns, where.names if where else ())
+    if settings.actions:
+        raise SettingsError("actions is for files; send corporate actions to the topic as messages")
+    vendor = message_vendor(settings)
+    where = where_of(settings, vendor)
+    message_fields(with_vendor(settings, vendor).columns, where.names if where else ())
     return universe
