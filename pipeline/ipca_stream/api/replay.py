@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from ipca_stream.api.splits import SplitWatch
-from ipca_stream.core.atomic import atomic_path
+from ipca_stream.core.atomic import atomic_path, write_draft
 from ipca_stream.core.errors import InputError
 from ipca_stream.files.cluster import Workers
 from ipca_stream.files.gathering import Means
@@ -27,7 +27,7 @@ from ipca_stream.settings import Settings, names_in, settings_for
 from ipca_stream.settings.files import FileSettings, TickSettings
 from ipca_stream.settings.market import MarketSettings
 from ipca_stream.settings.model import ModelSettings
-from ipca_stream.state.files import state_file, write_draft
+from ipca_stream.state.files import state_file
 from ipca_stream.ticks.batch import EARLIEST, LATEST, Ticks, chosen_ticks, joined_ticks, runs_of
 from ipca_stream.ticks.verdict import Outcome
 

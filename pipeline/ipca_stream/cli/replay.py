@@ -11,13 +11,12 @@ import typer
 
 from ipca_stream.cli.options import Files, with_settings
 from ipca_stream.cli.progress import progress_bar
-from ipca_stream.core.atomic import atomic_path
+from ipca_stream.core.atomic import atomic_path, write_draft
 from ipca_stream.core.errors import IpcaError
 from ipca_stream.settings import Settings
 from ipca_stream.settings.files import FileSettings, TickSettings
 from ipca_stream.settings.market import MarketSettings
 from ipca_stream.settings.model import ModelSettings
-from ipca_stream.state.files import write_draft
 
 if TYPE_CHECKING:
     from ipca_stream.engine.output import Output

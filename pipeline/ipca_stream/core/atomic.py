@@ -54,6 +54,12 @@ def _writing(path: Path) -> Iterator[None]:
         raise IpcaError(f"{shown(path)}: cannot write there: {cause_of(error)}") from None
 
 
+def write_draft(draft: Path, content: bytes) -> None:
+    """Fills the path that `atomic_path` gave."""
+    with _writing(draft.parent):
+        draft.write_bytes(content)
+
+
 def write_whole(path: Path, content: bytes) -> None:
     with atomic_path(path) as draft, _writing(path):
         draft.write_bytes(content)

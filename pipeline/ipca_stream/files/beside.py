@@ -17,7 +17,7 @@ from ipca_stream.core.arrays import Floats
 from ipca_stream.core.durations import DAY
 from ipca_stream.market.grid import dates_of, new_grid
 from ipca_stream.ticks.actions import Action
-from ipca_stream.ticks.batch import EARLIEST, LATEST, Kind, Ticks, chosen_ticks
+from ipca_stream.ticks.batch import Kind, Ticks, are_placed, chosen_ticks
 from ipca_stream.ticks.fields import Fields
 from ipca_stream.ticks.reading import FieldReader
 from ipca_stream.ticks.values import FieldValues, as_series, blank, is_plain, naming, view
@@ -91,7 +91,7 @@ def own_actions(ticks: Ticks, cells: Cells, fields: Fields, reader: FieldReader)
             with naming([name]):
                 values = (reader.ratios if kind is Kind.SPLIT else reader.numbers)(cells[name])
             given = (values > 0) & (values < 1e6) & ((values != 1) | (kind is Kind.DIVIDEND))
-            places = np.flatnonzero(given & _are_placed(ticks))
+            places = np.flatnonzero(given & are_placed(ticks))
             # One that stands on most rows is a running factor or a yearly rate, and no event.
             if 0 < len(places) <= max(len(ticks) / 2, 2):
                 found.append(chosen_ticks(replace(ticks, value=values, kind=kind), places))
@@ -148,10 +148,6 @@ class EarlierPrices:
         return before
 
 
-def _are_placed(ticks: Ticks) -> Any:
-    return (ticks.ts >= EARLIEST) & (ticks.ts < LATEST) & (ticks.symbol >= 0)
-
-
 def _are_prices(ticks: Ticks) -> Any:
     is_price = (ticks.kind == Kind.PRICE) | (ticks.kind == Kind.UNTRADED)
-    return _are_placed(ticks) & is_price & (ticks.value > 0) & (ticks.value < np.inf)
+    return are_placed(ticks) & is_price & (ticks.value > 0) & (ticks.value < np.inf)

@@ -17,7 +17,7 @@ from ipca_stream.files import vocabulary as words
 from ipca_stream.files.decoder import TableDecoder
 from ipca_stream.files.table import Holds, argument, listed, quoted
 from ipca_stream.files.vocabulary import key
-from ipca_stream.ticks.batch import EARLIEST, LATEST, Kind, Ticks, chosen_ticks
+from ipca_stream.ticks.batch import Kind, Ticks, are_placed, chosen_ticks
 
 _SAMPLE = 1 << 15
 NEARLY_THE_SAME = 0.02  # as a share of a price
@@ -147,8 +147,7 @@ def compare_files(covers: Iterable[tuple[str, Cover]]) -> None:
 
 
 def are_sound(ticks: Ticks) -> Flags:
-    known = (ticks.ts >= EARLIEST) & (ticks.ts < LATEST) & (ticks.symbol >= 0)
-    return np.asarray(known & np.isfinite(ticks.value) & (ticks.kind < Kind.SPLIT))
+    return np.asarray(are_placed(ticks) & np.isfinite(ticks.value) & (ticks.kind < Kind.SPLIT))
 
 
 def second_values(ticks: Ticks, tolerance: float) -> Ints:

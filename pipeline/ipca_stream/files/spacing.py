@@ -19,6 +19,7 @@ from ipca_stream.ticks.batch import (
     EARLIEST,
     LATEST,
     Ticks,
+    are_placed,
     chosen_ticks,
     in_time_order,
     joined_ticks,
@@ -36,7 +37,7 @@ class Spacing:
 
     def __init__(self, samples: Sequence[Ticks], settings: Settings) -> None:
         self._step = step = min(filter(None, map(_usual_step, samples)), default=MINUTE)
-        sample = _sound(joined_ticks(samples))
+        sample = _placed(joined_ticks(samples))
         self._days = new_grid(DAY, settings.timezone if step >= DAY else None)
         self._unit = min(step, MINUTE)  # bars start on whole ones
         is_single = sample.counts is None or _mostly(sample.counts == 1)
@@ -115,7 +116,7 @@ def exact_steps(ticks: Ticks) -> set[int]:
     """The lengths of bars that these rows plainly are, by each symbol's first and last rows."""
     if ((ticks.ts[:: len(ticks) // 16 + 1] % MINUTE != 0).sum()) > 1:  # ticks, as most input is
         return set()
-    ticks = in_time_order(_sound(ticks))
+    ticks = in_time_order(_placed(ticks))
     gaps, symbols = _gaps_by_symbol(ticks)
     if (ticks.ts % MINUTE).any() or len(gaps) < _TELLING_GAPS:
         return set()
@@ -127,9 +128,8 @@ def exact_steps(ticks: Ticks) -> set[int]:
     return set(np.gcd.reduce(gaps[firsts[:, None] + np.arange(_TELLING_GAPS)], axis=1).tolist())
 
 
-def _sound(ticks: Ticks) -> Ticks:
-    sound = (ticks.ts >= EARLIEST) & (ticks.ts < LATEST) & (ticks.symbol >= 0)
-    return chosen_ticks(ticks, np.flatnonzero(sound))
+def _placed(ticks: Ticks) -> Ticks:
+    return chosen_ticks(ticks, np.flatnonzero(are_placed(ticks)))
 
 
 def _mostly(flags: Flags) -> bool:
@@ -153,7 +153,7 @@ def _gaps_by_symbol(ticks: Ticks) -> tuple[Ints, Indices]:
 
 
 def _usual_step(ticks: Ticks) -> int | None:
-    if not len(gaps := _gaps_by_symbol(_sound(ticks))[0]):
+    if not len(gaps := _gaps_by_symbol(_placed(ticks))[0]):
         return None
     if _mostly(gaps >= _NIGHTLY):
         days = round(float(np.median(gaps)) / DAY)

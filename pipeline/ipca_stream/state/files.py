@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ipca_stream.core.errors import IpcaError, StateError
+from ipca_stream.core.errors import StateError
 from ipca_stream.core.stores import cause_of, read_whole, shown
 
 
@@ -17,11 +17,3 @@ def state_file(path: Path) -> Iterator[bytes]:
         raise StateError(f"{shown(path)}: cannot be read: {cause_of(error)}") from None
     except StateError as error:
         raise StateError(f"{shown(path)}: {error}") from None
-
-
-def write_draft(draft: Path, content: bytes) -> None:
-    """Fills the path that `atomic_path` gave."""
-    try:
-        draft.write_bytes(content)
-    except OSError as error:
-        raise IpcaError(f"{draft.parent}: cannot write there: {error.strerror}") from None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ipca_stream.core.arrays import Codes, Floats, Indices, Ints
+from ipca_stream.core.arrays import Codes, Flags, Floats, Indices, Ints
 
 if TYPE_CHECKING:
     from ipca_stream.ticks.actions import Action
@@ -53,6 +53,11 @@ _COLUMNS = {"ts": 0, "symbol": 0, "value": 0, "kind": 0, "ids": NO_ID, "counts":
 
 def no_ticks() -> Ticks:
     return Ticks(np.zeros(0, np.int64), np.zeros(0, np.int32), (), np.zeros(0))
+
+
+def are_placed(ticks: Ticks) -> Flags:
+    """Which ticks have a symbol and a possible stamp."""
+    return (ticks.ts >= EARLIEST) & (ticks.ts < LATEST) & (ticks.symbol >= 0)
 
 
 def chosen_ticks(ticks: Ticks, places: Ints | slice) -> Ticks:
