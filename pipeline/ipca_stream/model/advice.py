@@ -13,7 +13,7 @@ def advice(stream: FactorStream) -> list[str]:
             f"The data is shorter than the warm-up ({stream.rows_learned} of {rows} rows), "
             "so there are no residuals yet."
         ]
-    notes, symbols = [], len(model.symbols) - len(model.followers)
+    notes, symbols = [], model.shapers
     if symbols < FEWEST_SYMBOLS:
         notes.append(
             f"The universe is too small to filter well: the factors rest on {symbols} "

@@ -58,6 +58,11 @@ class FactorModel:
         """The largest k that was tried."""
         return len(self.heldout) - 1
 
+    @property
+    def shapers(self) -> int:
+        """How many symbols shape the factors: all but the followers."""
+        return len(self.symbols) - len(self.followers)
+
     @cached_property
     def labels(self) -> list[str]:
         """For each factor its strongest symbols on each side, as in `XOM, CVX, COP vs DUK, SO`."""
@@ -89,10 +94,9 @@ class FactorModel:
         factors = np.where(missing, 0, rows) @ (self.vectors / self.scale[:, None])
         missing[..., self.places(self.followers)] = False
         ridge = np.diag(self.noise / self.eigenvalues[: self.k])
-        shapers = len(self.symbols) - len(self.followers)
         for row in map(tuple, np.argwhere(missing.any(axis=-1))):
             absent = self.vectors[missing[row]]
-            gram = np.eye(self.k) - absent.T @ absent + ridge * len(absent) / shapers
+            gram = np.eye(self.k) - absent.T @ absent + ridge * len(absent) / self.shapers
             factors[row] = np.linalg.solve(gram, factors[row])
         return factors
 

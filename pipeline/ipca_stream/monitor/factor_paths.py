@@ -25,8 +25,7 @@ class FactorPaths:
             self._sums = np.column_stack([columns.get(each, new) for each in ids])
             self._ids = ids
         squares = np.einsum("n,nk,nk->k", model.scale**2, model.vectors, model.vectors)
-        shapers = len(model.symbols) - len(model.followers)
-        self._typical_loadings = np.sqrt(squares / max(shapers, 1))
+        self._typical_loadings = np.sqrt(squares / max(model.shapers, 1))
 
     def add(self, points: Ints, factor_returns: Floats) -> None:
         """`points` are the bars' steps."""

@@ -70,7 +70,7 @@ def close_up(episodes: Episodes, move: Move) -> Json:
 
 
 def too_few_symbols(model: FactorModel) -> bool:
-    return len(model.symbols) - len(model.followers) < FEWEST_SYMBOLS
+    return model.shapers < FEWEST_SYMBOLS
 
 
 def _parts(path: Floats) -> Json:
